@@ -1,0 +1,1 @@
+"""The formula: its steps, its file and its evaluation."""

@@ -1,0 +1,1 @@
+"""Jinja layouts of the exports and the report."""
