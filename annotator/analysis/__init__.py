@@ -1,0 +1,1 @@
+"""Scores, the mock survey, the mass function and plots."""

@@ -1,0 +1,115 @@
+"""Choosing the photometry for each formula, and the table that has it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from annotator.catalogue.columns import Schema
+from annotator.catalogue.table import Table
+from annotator.errors import InputError
+from annotator.formula.condition import condition
+from annotator.formula.inputs import Input, Linker
+from annotator.formula.link import Request, in_order, link
+from annotator.formula.model import Formula
+from annotator.formula.photometry import ERROR_PATTERNS, Photometry
+from annotator.formula.program import Program
+
+T = TypeVar("T")
+AnyTable = TypeVar("AnyTable", bound=Table)
+
+
+def bind(
+    formulas: Sequence[Formula], request: Request, table: Table | None = None, extra: Sequence[Input] = ()
+) -> Program:
+    """The program for a table. Without one, as for an export, column names are taken as given."""
+    formulas = in_order(formulas)
+    schema = Schema(table) if table is not None else None
+    bindings = [_photometry(formula, formulas, request.photometry, schema) for formula in formulas]
+    return link(formulas, bindings, request, schema.resolve if schema else Input.split_index, extra)
+
+
+def choose_table(tables: Sequence[AnyTable], attempt: Callable[[AnyTable], T]) -> tuple[AnyTable, T]:
+    """The one table of a file that has the needed columns, and what `attempt` made of it."""
+    found, failures = [], []
+    for table in tables:
+        try:
+            found.append((table, attempt(table)))
+        except InputError as error:
+            failures.append((len(table.columns), error))
+    if len(found) > 1:
+        labels = " and ".join(table.label for table, _ in found[:2])
+        raise InputError(f"both {labels} have the needed columns: choose one with --hdu.")
+    if not found:
+        raise max(failures, key=lambda failure: failure[0])[1]
+    return found[0]
+
+
+def _photometry(
+    formula: Formula, together: Sequence[Formula], given: Photometry | None, schema: Schema | None
+) -> Photometry:
+    if given is not None and not given.only_renames:
+        if given.filters and formula.filters and given.filters != formula.filters:
+            raise InputError(
+                f"{formula.name} was trained on {formula.filters} filters, and --survey {given.survey} has "
+                f"{given.filters} filters: train a formula there, "
+                "or map the columns by hand with --mag or --flux."
+            )
+        given = given if given.bands else replace(given, bands=_default_bands(formula, together, given))
+        return usable_errors(given, formula.band_names, schema) if given.survey else given
+    if not formula.photometry:
+        raise InputError(f"{formula.name} names no columns of its own: give --mag, --flux or --survey.")
+    stored = [_renamed(binding, given) for binding in formula.photometry]
+    if schema is not None:
+        stored.sort(key=lambda binding: -_share_found(binding, formula.band_names, schema))
+    return usable_errors(stored[0], formula.band_names, schema)
+
+
+def _renamed(binding: Photometry, given: Photometry | None) -> Photometry:
+    if given is None or not given.rename:
+        return binding
+    bands = binding.bands
+    if not binding.is_positional and not binding.softening:
+        bands = tuple(dict.fromkeys([*bands, *given.rename.values()]))
+    return replace(binding, bands=bands, rename=given.rename)
+
+
+def _default_bands(formula: Formula, together: Sequence[Formula], given: Photometry) -> tuple[str, ...]:
+    """The bands of the training table, which an index or a list of columns is then taken to follow."""
+
+    def trained(formula: Formula) -> tuple[str, ...]:
+        bands = formula.photometry[-1].bands if formula.photometry else formula.band_names
+        return tuple(dict.fromkeys(given.rename.get(band, band) for band in bands))
+
+    if given.is_positional and len({trained(other) for other in together}) > 1:
+        raise InputError("the formulas have different bands, so the order of the columns needs --bands.")
+    return trained(formula)
+
+
+def _share_found(binding: Photometry, bands: Sequence[str], schema: Schema) -> float:
+    kinds = ["flux" if binding.flux else "mag"]
+    kinds += [kind for kind in ("extinction", "transmission") if getattr(binding, kind)]
+    try:
+        wanted = [binding.column(kind, band) for kind in kinds for band in bands]
+    except InputError:
+        return -1.0
+    share = sum(map(schema.has, wanted)) / len(wanted)
+    # A preset whose cut cannot be applied yields to a binding that is found whole.
+    return share - 1e-3 * (not _can_select(binding, bands, schema))
+
+
+def _can_select(binding: Photometry, bands: Sequence[str], schema: Schema) -> bool:
+    tests = [binding.expand(binding.observed, band) for band in bands if binding.observed]
+    try:
+        for test in [*tests, *filter(None, [binding.galaxies])]:
+            condition(Linker(schema.resolve), test)
+    except InputError:
+        return False
+    return True
+
+
+def usable_errors(binding: Photometry, bands: Sequence[str], schema: Schema | None) -> Photometry:
+    """A stored binding or preset, without its errors if the table has none of those columns."""
+    wanted = [
+        binding.column(kind, band) for kind in ERROR_PATTERNS if getattr(binding, kind) for band in bands
+    ]
+    return binding if schema is None or any(map(schema.has, wanted)) else binding.without_errors()

@@ -1,0 +1,1 @@
+"""FITS tables, streamed as raw rows."""
