@@ -1,0 +1,1 @@
+"""From a table of galaxies to a formula."""

@@ -1,0 +1,85 @@
+"""Two linear relations, for red and for blue galaxies (Kumar et al. 2025)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from annotator.formula.expression import Expr, apply
+from annotator.formula.numpy_kernel import Array, FloatArray
+from annotator.formula.steps import Step
+from annotator.training.rounding import linear
+
+# The variables are two magnitudes, then these.
+COLOUR, REDSHIFT = 2, 3
+Line = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class RedBlue:
+    """A galaxy is red where its centred colour exceeds line[0] + line[1] × its centred redshift."""
+
+    line: Line
+    red: FloatArray
+    blue: FloatArray
+    form = "linear"
+    coefficients = 12
+
+    def predict(self, x: FloatArray) -> FloatArray:
+        design = _design(x)
+        return np.where(_is_red(x, self.line), design @ self.red, design @ self.blue)
+
+    def steps(self, variables: Sequence[str]) -> tuple[list[Step], Expr]:
+        exact = [1e-9] * 5
+        steps = [
+            Step("valley", linear(self.line, [variables[REDSHIFT]], exact[:2])),
+            Step("red", linear(self.red, variables, exact)),
+            Step("blue", linear(self.blue, variables, exact)),
+        ]
+        return steps, apply("select", apply(">", variables[COLOUR], "valley"), "red", "blue")
+
+
+def _design(x: FloatArray) -> FloatArray:
+    return np.column_stack([np.ones(len(x)), x])
+
+
+def _is_red(x: FloatArray, line: Line) -> Array:
+    return np.asarray(x[:, COLOUR] > line[0] + line[1] * x[:, REDSHIFT])
+
+
+def _least_absolute(design: FloatArray, y: FloatArray, weights: FloatArray) -> FloatArray:
+    """The relation with the least mean |residual|, the paper's metric, by reweighted least squares."""
+    current = weights
+    for _ in range(15):
+        weighted = design.T * current
+        values = np.linalg.lstsq(weighted @ design, weighted @ y, rcond=1e-12)[0]
+        miss = np.abs(y - design @ values)
+        current = weights / np.maximum(miss, 0.1 * np.median(miss) + 1e-9)
+    return np.asarray(np.round(values, 4))
+
+
+def fit_red_blue(line: Line, x: FloatArray, y: FloatArray, weights: FloatArray) -> RedBlue:
+    design, red = _design(x), _is_red(x, line)
+    # A side with hardly any galaxies cannot have a relation of its own.
+    sides = [side if side.sum() >= 15 else np.ones_like(side) for side in (red, ~red)]
+    return RedBlue(line, *(_least_absolute(design[side], y[side], weights[side]) for side in sides))
+
+
+def valley(colour: FloatArray, z: FloatArray) -> Line:
+    """The line between two Gaussian sequences, each linear in redshift, as many widths from either."""
+    design = _design(z)
+    trend = np.linalg.lstsq(design, colour, rcond=None)[0]
+    red = (colour > design @ trend).astype(float)
+    for _ in range(60):
+        sequences, densities = [], []
+        for share in (red + 1e-9, 1 - red + 1e-9):
+            weighted = design.T * share
+            sequence = np.linalg.lstsq(weighted @ design, weighted @ colour, rcond=None)[0]
+            offset = colour - design @ sequence
+            width = np.sqrt(np.average(offset**2, weights=share)) + 1e-3
+            sequences.append((sequence, width))
+            densities.append(np.log(share.mean() / width) - 0.5 * (offset / width) ** 2)
+        red = 0.5 + 0.5 * np.tanh((densities[0] - densities[1]) / 2)
+    (upper, upper_width), (lower, lower_width) = sequences
+    line = (upper * lower_width + lower * upper_width) / (upper_width + lower_width)
+    return round(float(line[0]), 3), round(float(line[1]), 3)
