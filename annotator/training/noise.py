@@ -1,0 +1,139 @@
+"""Observational errors for a simulated training sample (Kumar et al. 2025, section 2.2.1)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from annotator.analysis.noise import observe
+from annotator.catalogue.binding import choose_table
+from annotator.catalogue.columns import Schema
+from annotator.catalogue.formats import open_tables
+from annotator.catalogue.table import Table
+from annotator.errors import InputError
+from annotator.formula.inputs import Input, Linker
+from annotator.formula.magnitudes import UNDETECTED
+from annotator.formula.numpy_kernel import FloatArray, run_exactly
+from annotator.formula.program import Output, Program
+from annotator.training.sample import FEWEST_ROWS, Sample, is_redshift
+
+#: A running bin holds this many of the pairs nearest in true redshift, or a tenth of a small table.
+BIN_PAIRS = 200
+#: How far beyond the pairs' true redshifts their errors are still taken to hold, over 1 + z.
+REACH = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Noise:
+    """The errors to add to a simulation's true magnitudes and redshifts."""
+
+    #: Each band's 5 sigma depth, or one for all.
+    depths: Sequence[float] | None = None
+    #: The standard deviation of a Gaussian Δz / (1 + z).
+    redshift_scatter: float | None = None
+    #: A table whose errors are resampled, and its columns of true and estimated redshifts.
+    redshift_pairs: Any = None
+    pair_columns: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.depths is not None and not all(10 <= depth < 33 for depth in self.depths):
+            raise InputError("--depths are 5 sigma limiting magnitudes, from 10 to 33.")
+        if self.redshift_scatter is not None and not 0 < self.redshift_scatter <= 0.5:
+            raise InputError("--redshift-scatter is the scatter of Δz / (1 + z): above 0 and at most 0.5.")
+        if self.redshift_scatter is not None and self.redshift_pairs is not None:
+            raise InputError("--redshift-scatter and --redshift-pairs cannot be used together: give one.")
+        if len(self.pair_columns or ()) != 2 * (self.redshift_pairs is not None):
+            raise InputError("--redshift-pairs TABLE and --pair-columns TRUE,ESTIMATED go together.")
+
+
+def noise_record(noise: Noise | None) -> dict[str, Any]:
+    """What a formula's training summary says of the noise."""
+    if noise is None:
+        return {}
+    record: dict[str, Any] = {} if noise.depths is None else {"depths": list(map(float, noise.depths))}
+    if noise.redshift_scatter is not None:
+        record["redshift_noise"] = f"Gaussian, {noise.redshift_scatter:g} (1 + z)"
+    if noise.pair_columns:
+        record["redshift_noise"] = "resampled from {1} against {0}".format(*noise.pair_columns)
+    return record
+
+
+def add_noise(sample: Sample, noise: Noise | None, rng: np.random.Generator) -> Sample:
+    """The sample as a survey would measure it. The target stays true."""
+    if noise is None:
+        return sample
+    if noise.depths is not None:
+        sample = _with_magnitude_noise(sample, noise.depths, rng)
+    if noise.redshift_scatter is not None or noise.pair_columns:
+        sample = _with_redshift_noise(sample, noise, rng)
+    return sample.checked()
+
+
+def _with_magnitude_noise(sample: Sample, depths: Sequence[float], rng: np.random.Generator) -> Sample:
+    bands, reference = sample.bands, f"mag_{sample.reference}"
+    if len(depths) not in (1, len(bands)):
+        raise InputError(f"--depths lists {len(depths)} numbers for the bands {','.join(bands)}.")
+    if sample.photometry.has_errors:
+        raise InputError(
+            "--depths adds noise to true magnitudes, which have no errors: leave the errors out."
+        )
+    names = [f"mag_{band}" for band in bands]
+    noisy = observe(np.column_stack([sample[name] for name in names]), depths, rng)[0]
+    columns = dict(zip(names, noisy.T, strict=True))
+    if "total" in sample.columns:
+        columns["total"] = sample["total"] + columns[reference] - sample[reference]
+    detected = columns[reference] < UNDETECTED
+    return sample.changed(**columns).keeping(detected, f"too faint in {sample.reference} for its depth")
+
+
+def _with_redshift_noise(sample: Sample, noise: Noise, rng: np.random.Generator) -> Sample:
+    if "redshift" not in sample.columns:
+        raise InputError(
+            "redshift errors apply to a mass formula's input: a redshift formula takes --depths."
+        )
+    if noise.pair_columns:
+        true, estimated = read_pairs(noise.redshift_pairs, noise.pair_columns)
+        z = sample["redshift"]
+        covered = np.abs(z - np.clip(z, true.min(), true.max())) <= REACH * (1 + z)
+        sample = sample.keeping(covered, "the redshift is beyond those of --redshift-pairs")
+        errors = resampled_errors(sample["redshift"], true, estimated, rng)
+    else:
+        errors = rng.normal(0, noise.redshift_scatter or 0, len(sample))
+    noisy = sample["redshift"] + errors * (1 + sample["redshift"])
+    return sample.changed(redshift=noisy).keeping(
+        is_redshift(noisy), "the redshift with its error is not valid"
+    )
+
+
+def resampled_errors(
+    z: FloatArray, true: FloatArray, estimated: FloatArray, rng: np.random.Generator
+) -> FloatArray:
+    """For each z, the Δz / (1 + z) of a random pair in a running bin of true redshift around it."""
+    # Shuffled first, because a simulation's snapshots put many pairs at one redshift.
+    order = rng.permutation(len(true))
+    order = order[np.argsort(true[order], kind="stable")]
+    true, errors = true[order], ((estimated - true) / (1 + true))[order]
+    width = min(BIN_PAIRS, len(true) // 10)
+    first, last = np.searchsorted(true, z, "left"), np.searchsorted(true, z, "right")
+    start = np.clip(rng.integers(first, last + 1) - width // 2, 0, len(true) - width)
+    return np.asarray(errors[start + rng.integers(width, size=len(z))])
+
+
+def read_pairs(source: Any, columns: Sequence[str]) -> tuple[FloatArray, FloatArray]:
+    """The true and estimated redshifts of the rows that have both."""
+
+    def program_for(table: Table) -> Program:
+        linker = Linker(Schema(table).resolve)
+        kinds = ("true redshift", "estimated redshift")
+        inputs = (Input(column, kind=kind) for column, kind in zip(columns, kinds, strict=True))
+        outputs = tuple(Output(item.kind, linker.read(item)) for item in inputs)
+        return Program(linker.inputs, tuple(linker.steps), outputs)
+
+    table, program = choose_table(open_tables(source), program_for)
+    blocks = [[*run_exactly(program, block).values()] for block in table.blocks(program.inputs)]
+    pairs = np.hstack([np.empty((2, 0)), *blocks])
+    true, estimated = pairs[:, is_redshift(pairs).all(0)]
+    if len(true) < FEWEST_ROWS:
+        raise InputError(f"{table.label} has {len(true)} pairs of redshifts: resampling needs {FEWEST_ROWS}.")
+    return true, estimated
