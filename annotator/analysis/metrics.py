@@ -55,3 +55,7 @@ def scores(kind: str, estimate: FloatArray, truth: FloatArray, error: FloatArray
         "mae": float(np.mean(miss)),
         "coverage_68": float(np.mean(miss <= error)),
     }
+
+
+def score_text(name: str, value: float) -> str:
+    return f"{value:,.0f}" if name == "n" else f"{value:.5f}"
