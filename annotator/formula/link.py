@@ -138,6 +138,9 @@ def _mass_outputs(
     estimate.values["redshift"] = redshift
     add_steps(linker, estimate, formula, "mass")
     value, error = estimate.values["value"], estimate.values["error"]
+    if redshift_error != 0.0 and formula.redshift_scatter:
+        counted = linker.let("counted", "s * (1 + z)", s=formula.redshift_scatter, z=redshift)
+        redshift_error = linker.let("uncounted", "sqrt(max(e * e - c * c, 0))", e=redshift_error, c=counted)
     if redshift_error != 0.0:
         # z_phot comes from the same magnitudes as the mass, so the slope is taken at fixed magnitudes:
         # the width at a known redshift already counts their noise, and it must not be counted twice.

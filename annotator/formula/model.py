@@ -68,6 +68,8 @@ class Formula:
     #: Bindings to try, in order, where the user gives none. Exports use the first.
     photometry: tuple[Photometry, ...] = ()
     redshift_column: str | None = None
+    #: The 68% half-width of Δz / (1 + z) that the redshifts had in training, which `error` already holds.
+    redshift_scatter: float = 0.0
     aperture: str | None = None
     dereddened: bool | None = None
     mass: MassScale | None = None
@@ -129,7 +131,8 @@ class Formula:
     def identity(self) -> str:
         """Twelve hexadecimal digits that change whenever the formula's numbers would."""
         steps = [(step.name, render(step.expr), step.range) for step in self.steps]
-        return hashlib.sha256(repr((self.kind, self.bands, self.reference, steps)).encode()).hexdigest()[:12]
+        parts = (self.kind, self.bands, self.reference, self.redshift_scatter, steps)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
     def equations(self) -> list[str]:
         """The steps that lead to the value, as text."""
