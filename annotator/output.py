@@ -1,43 +1,114 @@
 """Output files that appear whole or not at all."""
 
 import os
-import shutil
+import stat
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 
 from annotator.errors import InputError
 
+_ACCESS_LIST = "system.posix_acl_access"
+
 
 def check_writable(path: str | PathLike[str], *, overwrite: bool) -> None:
     """Refuse, before any work is done, an output that could not be written."""
-    target = Path(path)
-    if target.exists() and not target.is_file():
-        raise InputError(f"{path} is not an ordinary file: give the name of a file to write.")
-    if target.exists() and not overwrite:
-        raise InputError(f"{path} exists: add --overwrite to replace it.")
-    folder = target.resolve().parent
-    if not folder.is_dir():
-        raise InputError(f"cannot write {path}: there is no directory {target.parent}.")
-    if not os.access(folder, os.W_OK | os.X_OK):
-        raise InputError(f"cannot write {path}: no permission to write in {folder}.")
+    _checked_target(path, overwrite)
+
+
+def _checked_target(path: str | PathLike[str], overwrite: bool) -> Path:
+    """The file that `path` names, through any symbolic links."""
+    try:
+        mode = os.stat(path).st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except OSError as error:
+        raise _failure(path, error) from error
+    else:
+        if not stat.S_ISREG(mode):
+            raise InputError(f"{path} is not an ordinary file: give the name of a file to write.")
+        if not overwrite:
+            raise InputError(f"{path} exists: add --overwrite to replace it.")
+    target = Path(os.path.realpath(path))
+    if target.is_dir():
+        raise InputError("the output has no name: give the name of a file to write.")
+    if not target.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no directory {Path(path).parent}.")
+    if not os.access(target.parent, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write {path}: no permission to write in {target.parent}.")
+    return target
 
 
 @contextmanager
-def whole_file(path: str | PathLike[str], *, overwrite: bool) -> Iterator[Path]:
-    """A new, empty file beside `path`, which takes that name if the block succeeds and is removed if not."""
-    check_writable(path, overwrite=overwrite)
-    target = Path(path).resolve()
-    temporary = target.with_name(f".{target.name[:60]}.{os.urandom(6).hex()}.partial")
+def whole_file(path: str | PathLike[str], *, overwrite: bool, only_copy: bool = False) -> Iterator[Path]:
+    """A new, empty file beside `path`, which takes that name if the block succeeds and is removed if not.
+
+    `only_copy` says that the file to be replaced cannot be made again, as when it is the input. The new
+    one then reaches the disk first, so that a power cut cannot lose both.
+    """
+    target = _checked_target(path, overwrite)
+    temporary = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.partial")
     try:
-        temporary.touch(exist_ok=False)
-        if target.exists():
-            shutil.copymode(target, temporary)
+        # A replacement is private until it has the permissions of the file that it replaces.
+        temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
         yield temporary
-        check_writable(path, overwrite=overwrite)
-        temporary.replace(target)
+        if only_copy:
+            with temporary.open("r+b") as file:
+                os.fsync(file.fileno())
+        if overwrite:
+            with suppress(FileNotFoundError):
+                _copy_permissions(target, temporary)
+            temporary.replace(target)
+        else:
+            _rename_unless_taken(temporary, target, path)
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}.") from error
+        raise _failure(path, error) from error
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _failure(path: str | PathLike[str], error: OSError) -> InputError:
+    return InputError(f"cannot write {path}: {error.strerror or error}.")
+
+
+def _rename_unless_taken(temporary: Path, target: Path, shown: str | PathLike[str]) -> None:
+    """Looking first and then renaming would let two runs both succeed, and one lose its result."""
+    try:
+        try:
+            os.link(temporary, target)
+        except FileExistsError:
+            raise
+        except OSError:
+            # This file system has no hard links, so an empty file claims the name.
+            target.touch(exist_ok=False)
+            temporary.replace(target)
+    except FileExistsError as error:
+        raise InputError(
+            f"{shown} was made by something else during this run: choose another name, or add --overwrite."
+        ) from error
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    status = old.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    if sys.platform != "win32":
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(new, owner, group)
+        if new.stat().st_gid != status.st_gid:
+            # Another group gets no more than everyone had.
+            mode &= ~0o070 | (mode & 0o007) << 3
+        elif sys.platform == "linux":
+            # An access list may come from the directory, and the old file's may differ.
+            with suppress(OSError):
+                os.removexattr(new, _ACCESS_LIST)
+            with suppress(OSError):
+                os.setxattr(new, _ACCESS_LIST, os.getxattr(old, _ACCESS_LIST))
+    # Some file systems, FAT among them, have no permissions to set.
+    with suppress(PermissionError):
+        new.chmod(mode)

@@ -1,11 +1,124 @@
 """Opening the tables of a FITS file."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from annotator.catalogue.memory import MemoryTable
+import numpy as np
+
+from annotator.catalogue.fits.cards import BLOCK
+from annotator.catalogue.fits.decoding import Decoder, decoder
+from annotator.catalogue.fits.fields import Field, read_fields
+from annotator.catalogue.fits.hdus import Hdu, scan
+from annotator.catalogue.fits.source import Source, Stream
+from annotator.catalogue.table import Column
+from annotator.errors import InputError
+from annotator.formula.inputs import Input
+from annotator.formula.numpy_kernel import BLOCK_ROWS, Array
+
+_BLOCK_BYTES = 4 << 20
 
 
-def open_fits(path: Path, hdu: int | str | None) -> list[MemoryTable]:
-    from astropy.io import fits
+@dataclass(frozen=True)
+class FitsTable:
+    """A binary or ASCII table. It holds no open file, and can be sent to another process."""
 
-    return [MemoryTable(fits.getdata(path, 1 if hdu is None else hdu), str(path))]
+    source: Source
+    hdu: Hdu
+    primary: Hdu
+    label: str
+
+    @cached_property
+    def rows(self) -> int:
+        return self.hdu.header.count("NAXIS2")
+
+    @cached_property
+    def width(self) -> int:
+        return self.hdu.header.count("NAXIS1")
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        if self.hdu.header.get("ZTABLE") is True:
+            raise InputError(f"{self.label} is a tile-compressed table: unpack it with funpack first.")
+        return read_fields(self.hdu.header, is_ascii=self.hdu.is_ascii)
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return [field.column for field in self.fields]
+
+    @property
+    def block_rows(self) -> int:
+        return max(1, min(self.rows, BLOCK_ROWS, _BLOCK_BYTES // max(self.width, 1)))
+
+    def fields_named(self, names: Sequence[str]) -> list[Field]:
+        by_name = {field.column.name: field for field in self.fields}
+        return [by_name[name] for name in names]
+
+    def decoders(self, inputs: Sequence[Input]) -> list[Decoder]:
+        fields = self.fields_named([item.column for item in inputs])
+        return [
+            decoder(self.hdu.header, field, item, is_ascii=self.hdu.is_ascii)
+            for field, item in zip(fields, inputs, strict=True)
+        ]
+
+    def new_buffer(self) -> Array:
+        return np.empty((min(self.block_rows, self.rows), self.width), np.uint8)
+
+    def read_rows(self, stream: Stream, first: int, buffer: Array) -> Array:
+        """The block that starts at row `first`, where the stream stands."""
+        rows = buffer[: self.rows - first]
+        flat = rows.reshape(-1)
+        stream.fill(flat.data)
+        # A row count that is too large runs into the next HDU, whose header would pass for galaxies.
+        for start in np.flatnonzero(flat[(skip := -first * self.width % BLOCK) :: BLOCK] == ord("X")):
+            if flat[skip + start * BLOCK :][:11].tobytes() == b"XTENSION= '":
+                raise self.hdu.header.damaged(f"it claims {self.rows} rows, and the next HDU begins sooner")
+        return rows
+
+    def blocks(self, inputs: Sequence[Input]) -> Iterator[list[Array]]:
+        decoders, buffer = self.decoders(inputs), self.new_buffer()
+        with self.source.open() as stream:
+            stream.seek(self.hdu.data_start)
+            for first in range(0, max(self.rows, 1), self.block_rows):
+                rows = self.read_rows(stream, first, buffer)
+                # Copies, since a caller that kept views would keep every column of the table.
+                yield [_native_copy(decode(rows)) for decode in decoders]
+            if self.source.is_gzip:
+                for _ in stream.rest():
+                    pass
+
+
+def _native_copy(values: Array) -> Array:
+    return values.astype(values.dtype.newbyteorder("="))
+
+
+def open_fits(path: Path, hdu: int | str | None) -> list[FitsTable]:
+    """Every table of a file, or those that `hdu` names by number (0 is the primary) or EXTNAME."""
+    source = Source.at(Path(path))
+    wanted = int(hdu) if isinstance(hdu, str) and hdu.isdecimal() else hdu
+    hdus = []
+    with source.open() as stream:
+        for found in scan(source, stream):
+            hdus.append(found)
+            if source.is_gzip and found.number == wanted and found.is_table:
+                break
+    tables = [found for found in hdus if found.is_table]
+    if not tables:
+        raise InputError(f"{path} holds no table, only images or headers: give a catalogue.")
+    chosen = [table for table in tables if wanted is None or _is_called(table, wanted)]
+    if not chosen:
+        listed = ", ".join(map(_title, tables[:8])) + ", ..." * (len(tables) > 8)
+        raise InputError(f"{path} has no table in HDU {hdu}. Its tables: {listed}.")
+    return [
+        FitsTable(source, table, hdus[0], f"{path} {_title(table)}" if len(tables) > 1 else str(path))
+        for table in chosen
+    ]
+
+
+def _is_called(hdu: Hdu, wanted: int | str) -> bool:
+    return hdu.name.upper() == wanted.strip().upper() if isinstance(wanted, str) else hdu.number == wanted
+
+
+def _title(hdu: Hdu) -> str:
+    return f"HDU {hdu.number} ({hdu.name})" if hdu.name else f"HDU {hdu.number}"

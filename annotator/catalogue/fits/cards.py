@@ -1,0 +1,118 @@
+"""Headers as their original 80-character cards. astropy parses and formats the few that matter."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import TypeAlias
+
+from astropy.io.fits import Card, Undefined, VerifyError
+
+from annotator.errors import InputError
+
+CARD = 80
+BLOCK = 2880
+END = "END".ljust(CARD)
+
+Value: TypeAlias = str | float | bool | None
+
+
+class Header:
+    """A card with its CONTINUE cards is one entry. Bytes map to characters one for one, as in Latin-1."""
+
+    def __init__(self, cards: Iterable[str], label: str = "") -> None:
+        self.label = label
+        self.cards: list[str] = []
+        for card in cards:
+            if card.startswith("CONTINUE") and self.cards and "&" in self.cards[-1][-CARD:]:
+                self.cards[-1] += card
+            else:
+                self.cards.append(card)
+        # The first of two cards with one keyword counts.
+        self._by_keyword = {keyword_of(card): card for card in reversed(self.cards)}
+
+    def __contains__(self, keyword: str) -> bool:
+        return keyword in self._by_keyword
+
+    def get(self, keyword: str) -> Value:
+        card = self._by_keyword.get(keyword)
+        return None if card is None else value_of(card)
+
+    def text(self, keyword: str) -> str:
+        value = self.get(keyword)
+        return "" if value is None else str(value).strip()
+
+    def count(self, keyword: str, default: int | None = None) -> int:
+        value = self.get(keyword) if keyword in self else default
+        if type(value) is not int or value < 0:
+            raise self.damaged(f"{keyword} should be a whole number, and is {_shown(value)}")
+        return value
+
+    def number(self, keyword: str, default: float) -> float:
+        value = self.get(keyword)
+        if value is not None and type(value) not in (int, float):
+            raise self.damaged(f"{keyword} should be a number, and is {_shown(value)}")
+        return default if value is None else value  # type: ignore[return-value]
+
+    def damaged(self, cause: str) -> InputError:
+        return InputError(
+            f"the header of {self.label} is damaged: {cause}. Mend it, or fetch the file again."
+        )
+
+
+def _shown(value: Value) -> str:
+    return "missing" if value is None else repr(value)[:CARD]
+
+
+def keyword_of(card: str) -> str:
+    return card[:8].partition("=")[0].strip().upper()
+
+
+def value_of(card: str) -> Value:
+    """A card's value. One that breaks the standard, as an unquoted string does, comes back as text."""
+    return _parse(card[:CARD].partition("=")[2].lstrip().ljust(CARD - 10)[: CARD - 10] + card[CARD:])
+
+
+# Columns share their formats and tiles share their headers, so most values have been seen before.
+@lru_cache(maxsize=8192)
+def _parse(field: str) -> Value:
+    try:
+        value = Card.fromstring("VALUE   = " + re.sub("[^ -~]", "?", field)).rawvalue
+    except (VerifyError, ValueError):
+        return field.partition("/")[0].strip()
+    return None if isinstance(value, Undefined) else value
+
+
+@lru_cache(maxsize=1024, typed=True)
+def new_card(keyword: str, value: str | float, comment: str = "") -> str:
+    """One card or, for long text, several. Text beyond printable ASCII gets Python's backslash escapes."""
+    if isinstance(value, str):
+        value = value.encode("unicode_escape").decode("ascii")
+    if keyword == "COMMENT":
+        return str(Card(keyword, value).image)
+    image = str(Card(keyword, value).image)
+    with_comment = f"{image.rstrip():30} / {comment}"
+    return with_comment.ljust(CARD) if comment and len(with_comment) <= CARD else image
+
+
+def with_values(cards: Iterable[str], values: dict[str, str | int]) -> list[str]:
+    """The cards, with new values for those keywords that are there. A card that is already right stays."""
+
+    def updated(card: str) -> str:
+        keyword = keyword_of(card)
+        if keyword not in values or value_of(card) == values[keyword]:
+            return card
+        return new_card(
+            keyword, values[keyword], re.sub("[^ -~]", "?", card[:CARD].partition("/")[2]).strip()
+        )
+
+    return [updated(card) for card in cards]
+
+
+def padding(size: int) -> int:
+    """The number of bytes that complete the last block."""
+    return -size % BLOCK
+
+
+def header_bytes(cards: Iterable[str]) -> bytes:
+    text = "".join(cards) + END
+    return (text + " " * padding(len(text))).encode("latin-1")
