@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -88,14 +87,15 @@ class GazPolynomial:
 
     def steps(self, variables: Sequence[str]) -> tuple[list[Step], Expr]:
         steps, names = self.basis.steps(variables), self.basis.names
-        products = [
-            reduce(lambda product, place: apply("*", product, names[place]), term, value)  # type: ignore[arg-type]
-            for term, value in zip(self.polynomial.terms, self.polynomial.values, strict=True)
-        ]
+        products: list[Expr] = []
+        for term, value in zip(self.polynomial.terms, self.polynomial.values, strict=True):
+            products.append(value)
+            for place in term:
+                products[-1] = apply("*", products[-1], names[place])
         if len(products) <= _TERMS_PER_STEP:
-            return steps, total([*products])
+            return steps, total(products)
         parts = [
-            Step(f"part{count}", total([*products[start : start + _TERMS_PER_STEP]]))
+            Step(f"part{count}", total(products[start : start + _TERMS_PER_STEP]))
             for count, start in enumerate(range(0, len(products), _TERMS_PER_STEP), 1)
         ]
         return steps + parts, total([part.name for part in parts])

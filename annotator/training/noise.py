@@ -16,6 +16,7 @@ from annotator.formula.inputs import Input, Linker
 from annotator.formula.magnitudes import UNDETECTED
 from annotator.formula.numpy_kernel import FloatArray, run_exactly
 from annotator.formula.program import Output, Program
+from annotator.training.rounding import significant
 from annotator.training.sample import FEWEST_ROWS, Sample, is_redshift
 
 #: A running bin holds this many of the pairs nearest in true redshift, or a tenth of a small table.
@@ -57,6 +58,13 @@ def noise_record(noise: Noise | None) -> dict[str, Any]:
     if noise.pair_columns:
         record["redshift_noise"] = "resampled from {1} against {0}".format(*noise.pair_columns)
     return record
+
+
+def added_redshift_scatter(sample: Sample) -> float | None:
+    """The 68% half-width of the Δz / (1 + z) that `add_noise` gave the sample, if it gave any."""
+    if "redshift_noise" not in sample.columns:
+        return None
+    return significant(np.quantile(np.abs(sample["redshift_noise"]), 0.68), 3)
 
 
 def add_noise(sample: Sample, noise: Noise | None, rng: np.random.Generator) -> Sample:
@@ -101,7 +109,7 @@ def _with_redshift_noise(sample: Sample, noise: Noise, rng: np.random.Generator)
     else:
         errors = rng.normal(0, noise.redshift_scatter or 0, len(sample))
     noisy = sample["redshift"] + errors * (1 + sample["redshift"])
-    return sample.changed(redshift=noisy).keeping(
+    return sample.changed(redshift=noisy, redshift_noise=errors).keeping(
         is_redshift(noisy), "the redshift with its error is not valid"
     )
 
