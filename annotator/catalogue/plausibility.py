@@ -54,9 +54,10 @@ def check_magnitudes(
 def _measured(values: FloatArray, photometry: Photometry) -> FloatArray:
     """The magnitudes among the values, without anything that could be a sentinel."""
     values = values[np.isfinite(values)]
+    if len(values) > 1 and np.ptp(values) == 0:
+        return values[:0]  # one value throughout is a placeholder
     if photometry.flux:
         return (photometry.zeropoint or 0.0) - 2.5 * np.log10(values[values > 0])
     doubtful = (values <= 0) | (values >= 35)
     sentinel = (values <= -90) | ((values > 90) & (values < 101)) | (doubtful & (values * 2 % 1 == 0))
-    measured = values[~sentinel]
-    return measured[:0] if len(measured) > 1 and np.ptp(measured) == 0 and doubtful.all() else measured
+    return values[~sentinel]

@@ -32,6 +32,10 @@ class Tally:
             tally.suspects.append(np.array([values[rows] for values in inputs], dtype=np.float64))
         return tally
 
+    @classmethod
+    def of_nothing(cls, program: Program) -> "Tally":
+        return cls(0, {output.name: 0 * _FLAG_VALUES for output in program.outputs if output.is_flag})
+
     def add(self, other: "Tally") -> None:
         self.rows += other.rows
         for name, counts in other.counts.items():

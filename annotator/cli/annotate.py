@@ -1,48 +1,64 @@
 """annotator annotate"""
 
+import os
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from annotator.cli import options
 from annotator.cli.reporting import progress_bar, say
+from annotator.errors import InputError
 
 if TYPE_CHECKING:
-    from annotator.catalogue.annotate import Summary
+    from annotator.catalogue.job import Summary
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("tables", metavar="TABLE", nargs="+", help="catalogues to annotate")
-    parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the new file")
+    parser.add_argument("tables", metavar="TABLE", nargs="+", help="catalogues, or directories of them")
+    parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the new file, or a directory")
     options.add_overwrite(parser)
     options.add_formula_options(parser)
     options.add_new_column_options(parser)
     options.add_table_options(parser)
     parser.add_argument("--jobs", metavar="N", type=int, help="processes (default: the cores available)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the files over a dask cluster")
 
 
 def run(arguments: Namespace) -> None:
-    from annotator.catalogue.annotate import annotate
+    from annotator.catalogue.annotate import annotate, is_batch
 
-    settings = (
-        options.formula_options(arguments)
-        | options.new_column_options(arguments)
-        | options.table_options(arguments)
-        | {"overwrite": arguments.overwrite, "jobs": arguments.jobs}
-    )
-    with progress_bar("rows") as progress:
+    tables = arguments.tables if len(arguments.tables) > 1 else arguments.tables[0]
+    many = is_batch(tables, arguments.output)
+    with progress_bar("files" if many else "rows") as progress:
         summary = annotate(
-            arguments.tables[0], arguments.formulas, arguments.output, progress=progress, **settings
+            tables,
+            arguments.formulas,
+            arguments.output,
+            overwrite=arguments.overwrite,
+            jobs=arguments.jobs,
+            scheduler=arguments.scheduler,
+            progress=progress,
+            on_failure=lambda reason: say([f"failed: {reason}"], aside=True),
+            **options.formula_options(arguments),
+            **options.new_column_options(arguments),
+            **options.table_options(arguments),
         )
     report(summary)
-    say([f"Wrote {arguments.output}"])
+    if not many:
+        say([f"Wrote {arguments.output}"])
+        return
+    folder = os.path.join(arguments.output, "")
+    say([f"Files written to {folder}: {summary.written:,}; skipped as finished: {summary.skipped:,}"])
+    if summary.failures:
+        raise InputError(f"files that failed: {len(summary.failures):,}. Mend them and run this again.")
 
 
 def report(summary: "Summary") -> None:
     from annotator.formula.program import FLAG_MEANINGS
 
     tally = summary.tally
-    say(["Columns read:", *(f"  {line}" for line in summary.program.describe_inputs())])
-    for column in (output.name for output in summary.program.outputs if output.is_flag):
+    if summary.columns_read:
+        say(["Columns read:", *(f"  {line}" for line in summary.columns_read)])
+    for column in tally.counts:
         name, given = column.removesuffix("_flag"), tally.with_values(column)
         say([f"{name}: {given:,} of {tally.rows:,} rows got values"])
         counts = {flag: tally.flagged(column, flag) for flag in FLAG_MEANINGS}

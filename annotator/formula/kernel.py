@@ -61,7 +61,7 @@ def kernel_for(program: Program, rows: int) -> Kernel:
     """The program's kernel, for a run of about this many rows."""
     key = program.fingerprint, os.environ.get("ANNOTATOR_KERNEL")
     with _lock:
-        runner = _runners[key] = _runners.pop(key, None) or _Runner(program)
+        runner = _runners[key] = _runners.pop(key) if key in _runners else _Runner(program)
         if len(_runners) > MOST_KEPT:
             del _runners[next(iter(_runners))]
         runner.expect(rows)

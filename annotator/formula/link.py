@@ -58,7 +58,7 @@ def link(
     extra: Sequence[Input] = (),
 ) -> Program:
     """The program for formulas `in_order`. Each `extra` column passes through, named after its kind."""
-    _check(formulas, request)
+    check_request(formulas, request)
     linker = Linker(resolve)
     estimates = [
         read_bands(linker, formula, binding, errors=formula.uses_errors or _propagates(formula, request))
@@ -88,7 +88,7 @@ def _propagates(formula: Formula, request: Request) -> bool:
     return request.propagated_error and formula.kind == "redshift"
 
 
-def _check(formulas: Sequence[Formula], request: Request) -> None:
+def check_request(formulas: Sequence[Formula], request: Request) -> None:
     kinds = {formula.kind for formula in formulas}
     if not re.fullmatch(r"([A-Za-z]\w{0,39})?", request.prefix, re.ASCII):
         raise InputError(f"--prefix {request.prefix!r} must be a letter, then up to 39 letters, digits or _.")

@@ -19,7 +19,8 @@ from annotator.formula.expression import LARGEST
 
 # Fusing a product and a sum only drops a rounding. Nothing may be reordered, and NaN must stay NaN.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
-_inline = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+_HELPER = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_inline = numba.njit(forceinline=True, **_HELPER)
 
 
 def _instruction(signature: Any, emit: Callable[..., Any]) -> Any:
