@@ -60,10 +60,10 @@ def noise_record(noise: Noise | None) -> dict[str, Any]:
     return record
 
 
-def added_redshift_scatter(sample: Sample) -> float | None:
-    """The 68% half-width of the Δz / (1 + z) that `add_noise` gave the sample, if it gave any."""
+def added_redshift_scatter(sample: Sample) -> float:
+    """The 68% half-width of the Δz / (1 + z) that `add_noise` gave the sample."""
     if "redshift_noise" not in sample.columns:
-        return None
+        return 0.0
     return significant(np.quantile(np.abs(sample["redshift_noise"]), 0.68), 3)
 
 
