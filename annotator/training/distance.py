@@ -2,20 +2,19 @@
 
 import numpy as np
 
+from annotator.analysis.cosmology import LIGHT_SPEED, mean_inverse_expansion
 from annotator.errors import InputError
 from annotator.formula.expression import Expr, apply
-from annotator.formula.numpy_kernel import FloatArray
 from annotator.formula.steps import fill
 from annotator.training.rounding import significant
 
-LIGHT_SPEED = 299792.458  # km/s
 TOLERANCE = 0.0005  # mag
 
 
 def distance_modulus(z: Expr, highest: float, h0: float, omega_m: float) -> Expr:
     """DM = 5 log10(z (1 + z) / P(z)) + constant, with the shortest polynomial P that is close enough."""
     grid = np.linspace(0, highest, 200)
-    shape = 1 / _mean_inverse_expansion(grid, omega_m)
+    shape = 1 / mean_inverse_expansion(grid, omega_m)
     for degree in range(1, 16):
         fitted = np.polynomial.Polynomial.fit(grid, shape, degree, w=1 / shape).convert().coef
         for digits in (5, 8, 12):
@@ -29,10 +28,3 @@ def distance_modulus(z: Expr, highest: float, h0: float, omega_m: float) -> Expr
     raise InputError(
         f"no short form gives distances up to z = {highest:g}: limit the redshifts with --where."
     )
-
-
-def _mean_inverse_expansion(z: FloatArray, omega_m: float) -> FloatArray:
-    """The comoving distance over c z / H0."""
-    nodes, weights = np.polynomial.legendre.leggauss(48)
-    along = 1 + np.outer(z, nodes + 1) / 2
-    return np.asarray((omega_m * along**3 + 1 - omega_m) ** -0.5 @ weights / 2)

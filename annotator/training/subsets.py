@@ -21,11 +21,15 @@ class Subsets:
         self.gram = gram / np.outer(self.scale, self.scale)
         self.size = len(gram) - 1
 
-    def errors(self, subsets: Array) -> FloatArray:
-        """The sum of squared residuals for each row of term numbers, solved as one batch."""
+    def factors(self, subsets: Array) -> FloatArray:
+        """The Cholesky factor of each row of term numbers, with the target last, as one batch."""
         rows = np.column_stack([subsets, np.full(len(subsets), self.size)])
         blocks = self.gram[rows[:, :, None], rows[:, None, :]] + 1e-13 * np.eye(rows.shape[1])
-        return np.asarray((np.linalg.cholesky(blocks)[:, -1, -1] * self.scale[-1]) ** 2)
+        return np.asarray(np.linalg.cholesky(blocks) * self.scale[rows][:, :, None])
+
+    def errors(self, subsets: Array) -> FloatArray:
+        """The sum of squared residuals for each row of term numbers."""
+        return self.factors(subsets)[:, -1, -1] ** 2
 
     def coefficients(self, chosen: Sequence[int]) -> FloatArray:
         solution = np.linalg.lstsq(self.gram[np.ix_(chosen, chosen)], self.gram[chosen, -1], rcond=1e-13)[0]
