@@ -32,6 +32,7 @@ class Syntax:
     `operators` respells infix operators. `functions` holds a format for each function that is not
     written `name(arguments)`; it must give text that needs no brackets around it, and receives
     arguments without any. With `bitwise_logic`, "and" and "or" bind tighter than comparisons.
+    `tight_products` leaves out the spaces around * and /.
     """
 
     number: Callable[[float], str] = shortest
@@ -40,10 +41,16 @@ class Syntax:
     functions: Mapping[str, str] = field(default_factory=dict)
     truth: tuple[str, str] = ("False", "True")
     bitwise_logic: bool = False
+    tight_products: bool = False
 
 
 #: The syntax of formula files, which `expression.parse` reads back.
 STORED = Syntax()
+
+
+def literal(text: str) -> Op:
+    """A part of an expression that is printed as it stands, such as an integer or NaN."""
+    return Op(text, ())
 
 
 def render(expr: Expr, syntax: Syntax = STORED, within: int = OR) -> str:
@@ -59,6 +66,8 @@ def _render(expr: Expr, syntax: Syntax) -> tuple[str, int]:
         return syntax.name(expr), ATOM
     if not isinstance(expr, Op):
         return syntax.number(expr + 0.0), SIGN if expr < 0 else ATOM
+    if not expr.args:
+        return expr.name, ATOM
     if expr.name in _PRECEDENCE:
         return _infix(expr, syntax), _PRECEDENCE[expr.name]
     if expr.name == "neg":
@@ -80,7 +89,8 @@ def _infix(expr: Op, syntax: Syntax) -> str:
     text = render(right, syntax, precedence + 1)
     if text.startswith("-") and precedence != COMPARISON:
         text = f"({text})"
-    return f"{render(left, syntax, max(precedence, SUM))} {syntax.operators.get(name, name)} {text}"
+    space = "" if syntax.tight_products and precedence == PRODUCT else " "
+    return space.join([render(left, syntax, max(precedence, SUM)), syntax.operators.get(name, name), text])
 
 
 def _without_sign(expr: Expr) -> Expr | None:

@@ -1,0 +1,58 @@
+"""annotator export"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from annotator.cli import options
+from annotator.cli.reporting import say
+from annotator.export.dialects import DIALECTS
+from annotator.output import whole_file
+
+_OWN = ("outputs", "dialect", "table", "limit", "exact_case", "function", "document", "where")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--to", required=True, choices=["python", "c", "sql", "latex", "topcat"])
+    parser.add_argument("-o", "--output", metavar="FILE", help="write here (default: standard output)")
+    options.add_overwrite(parser)
+    options.add_formula_options(parser)
+    options.add_new_column_options(parser)
+    options.add_where(parser)
+    parser.add_argument(
+        "--outputs", metavar="COLS", type=options.name_list, help="give only these new columns"
+    )
+    group = parser.add_argument_group("for one target")
+    group.add_argument("--dialect", choices=list(DIALECTS), help="sql: the dialect (default: adql)")
+    group.add_argument(
+        "--table", metavar="NAME", help="sql: the table, as in dp1.Object (default: catalogue)"
+    )
+    group.add_argument("--exact-case", action="store_true", help="sql: quote every name, so that case counts")
+    group.add_argument(
+        "--limit", metavar="N", type=int, help="sql, topcat: the first N rows only, as a check"
+    )
+    group.add_argument("--function", metavar="NAME", help="c: the function's name (default: annotate)")
+    group.add_argument("--document", action="store_true", help="latex: a whole document")
+
+
+def run(arguments: Namespace) -> None:
+    from annotator.export.targets import export_program
+
+    settings = options.formula_options(arguments) | options.new_column_options(arguments)
+    settings |= {name: getattr(arguments, name) for name in _OWN}
+    program, text = export_program(arguments.formulas, arguments.to, **settings)
+    if arguments.output is None:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+    else:
+        with whole_file(arguments.output, overwrite=arguments.overwrite) as temporary:
+            temporary.write_bytes(text.encode(errors="surrogateescape"))
+    lines = []
+    if arguments.to != "latex":
+        lines += ["Columns read:", *(f"  {line}" for line in program.describe_inputs())]
+    if arguments.to == "sql":
+        lines.append(f"The query has {len(text):,} characters.")
+        if not arguments.keep:
+            lines.append("It gives the new columns alone: add --keep to carry an identifier.")
+    if arguments.output:
+        lines.append(f"Wrote {arguments.output}")
+    say(lines, aside=True)

@@ -1,0 +1,95 @@
+"""What differs between the SQL dialects. A new dialect is one more record here."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """Formats take their one argument as {}."""
+
+    #: How steps are stacked: in a WITH list, in nested sub-selects, or written out in one SELECT.
+    layout: Literal["with", "nested", "flat"] = "with"
+    has_case: bool = True
+    #: The two-argument minimum and maximum, if there are any.
+    extremes: tuple[str, str] | None = ("LEAST", "GREATEST")
+    log10: str = "LOG10({})"
+    #: A column as a double.
+    widen: str = "CAST({} AS DOUBLE)"
+    #: A logical or integer column as an integer.
+    logical: str = "{}"
+    #: A text column without trailing blanks, where comparisons would count them.
+    trim: str = "RTRIM({})"
+    #: An element of a vector column, from its `index` (from 0) or its `place` (from 1).
+    element: str | None = None
+    #: The clause for the first rows. It follows SELECT if it starts with TOP.
+    limit: str = "LIMIT {}"
+    #: A clause that stops the engine from merging a sub-select into its user and so repeating its work.
+    fence: str = ""
+    table_alias: str = " AS "
+    quotes: str = '""'
+    #: The case to which unquoted names are folded, where quoted ones are case-sensitive; "any" if unknown.
+    folding: Literal["lower", "upper", "any"] | None = None
+    #: Where a backslash escapes the next character.
+    backslash: tuple[Literal["text", "names"], ...] = ()
+    #: Whether a quote within text is written twice, and not escaped.
+    doubles_quotes: bool = True
+    #: The longest query that is written, in characters.
+    longest: int = 1_000_000
+
+
+_ADQL = Dialect(
+    layout="nested",
+    has_case=False,
+    extremes=None,
+    widen="1E0*{}",
+    trim="{}",
+    limit="TOP {}",
+    fence="TOP 2147483647",
+    folding="any",
+)
+DIALECTS = {
+    "adql": _ADQL,
+    "qserv": replace(_ADQL, layout="flat", fence="", folding=None, longest=200_000),
+    "tsql": Dialect(
+        layout="nested",
+        extremes=None,
+        widen="CAST({} AS FLOAT)",
+        trim="{}",
+        limit="TOP {}",
+        fence="TOP 9223372036854775807",
+        quotes="[]",
+    ),
+    "postgres": Dialect(
+        layout="nested",
+        widen="CAST({} AS DOUBLE PRECISION)",
+        logical="CAST({} AS INTEGER)",
+        element="[{place}]",
+        fence="OFFSET 0",
+        folding="lower",
+    ),
+    "mysql": Dialect(
+        layout="nested", widen="1E0*{}", fence="LIMIT 18446744073709551615", quotes="``", backslash=("text",)
+    ),
+    "sqlite": Dialect(extremes=("MIN", "MAX"), widen="CAST({} AS REAL)", fence="LIMIT -1 OFFSET 0"),
+    "duckdb": Dialect(logical="CAST({} AS INTEGER)", element="[{place}]"),
+    "spark": Dialect(
+        logical="CAST({} AS INT)", element="[{index}]", quotes="``", backslash=("text",), doubles_quotes=False
+    ),
+    "bigquery": Dialect(
+        widen="CAST({} AS FLOAT64)",
+        logical="CAST({} AS INT64)",
+        element="[OFFSET({index})]",
+        quotes="``",
+        backslash=("text", "names"),
+        doubles_quotes=False,
+    ),
+    "oracle": Dialect(
+        log10="LOG(10, {})",
+        widen="CAST({} AS BINARY_DOUBLE)",
+        limit="FETCH FIRST {} ROWS ONLY",
+        fence="OFFSET 0 ROWS",
+        table_alias=" ",
+        folding="upper",
+    ),
+}

@@ -1,0 +1,75 @@
+"""What every export says of itself: the estimate, its inputs, range, accuracy and identity."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from textwrap import wrap
+
+from annotator import __version__
+from annotator.export.layout import WIDTH
+from annotator.formula.model import Formula
+from annotator.formula.program import FLAG_MEANINGS, Program
+
+_SPELT = {"−": "-", "–": "-", "—": "-", "☉": "sun", "≤": "<=", "≥": ">=", "×": "x", "±": "+-", "’": "'"}
+_ABOUT = ("caution", "population", "limits", "credit")
+
+
+def plain(text: str) -> str:
+    """Text as one line of printable ASCII."""
+
+    def spelt(character: str) -> str:
+        if character.isascii():
+            return character
+        if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(character, "")):
+            return greek[2].lower() if greek[1] == "SMALL" else greek[2].title()
+        return _SPELT.get(character, "" if unicodedata.combining(character) else " ")
+
+    letters = "".join(map(spelt, unicodedata.normalize("NFKD", text)))
+    return re.sub(r"[^!-~]+", " ", letters).strip()
+
+
+def comment(paragraphs: Iterable[str], marker: str) -> str:
+    """Paragraphs as line comments that nothing in them can end or extend."""
+    lines = []
+    for paragraph in paragraphs:
+        # A backslash or trigraph would join the next line, and Spark substitutes ${...} even in comments.
+        text = re.sub(r"\?\?+", "?", plain(paragraph)).replace("\\", "/").replace("${", "$ {")
+        lead = f"{marker}{' ' * (1 + len(paragraph) - len(paragraph.lstrip(' ')))}"
+        lines += wrap(
+            text, WIDTH, initial_indent=lead, subsequent_indent=f"{lead}    ", break_on_hyphens=False
+        )
+        lines += [] if text else [marker]
+    return "\n".join(lines)
+
+
+def accuracy(formula: Formula) -> str:
+    scores = formula.scores.items()
+    return ", ".join(
+        f"{name} {value:.0f}" if name == "n" else f"{name} {value:.3g}" for name, value in scores
+    )
+
+
+def describe(program: Program) -> Iterator[str]:
+    """The paragraphs at the head of an exported program."""
+    yield f"Written by galaxy-annotator {__version__}."
+    for formula in program.formulas:
+        yield f"{formula.kind.capitalize()} formula {formula.name} ({formula.form}, id {formula.identity})"
+        yield from (f"  {key.capitalize()}: {formula.about[key]}" for key in _ABOUT if key in formula.about)
+        yield f"  Magnitudes: {formula.describe_magnitudes()}"
+        if formula.mass and program.mass:
+            yield f"  Masses: {program.mass.describe()}"
+        if ranges := formula.describe_ranges():
+            yield f"  Valid range: {', '.join(ranges)}"
+        if formula.scores:
+            yield f"  Held-out accuracy: {accuracy(formula)}"
+    yield "Reads"
+    yield from (f"  {line}" for line in program.describe_inputs())
+    for zeropoint in {binding.zeropoint: None for binding in program.photometry if binding.zeropoint}:
+        yield f"  a flux of 1 is magnitude {zeropoint:g}"
+    if program.where_text:
+        yield f"  rows with {program.where_text}"
+    yield "Gives"
+    yield from (f"  {output.name}: {output.description}" for output in program.outputs)
+    if any(output.is_flag for output in program.outputs):
+        yield "Flag bits (with 1, 8 or 16 there is no value)"
+        yield from (f"  {flag:d}: {meaning}" for flag, meaning in FLAG_MEANINGS.items())
