@@ -1,15 +1,18 @@
 """Output files that appear whole or not at all."""
 
+import hashlib
 import os
+import re
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 
 from annotator.errors import InputError
 
+_TEMPORARY = re.compile(r"\.(?P<name>.+)\.(?P<process>[1-9]\d{0,8})-[0-9a-f]{8}\.partial", re.DOTALL)
 _ACCESS_LIST = "system.posix_acl_access"
 
 
@@ -49,7 +52,7 @@ def whole_file(path: str | PathLike[str], *, overwrite: bool, only_copy: bool = 
     one then reaches the disk first, so that a power cut cannot lose both.
     """
     target = _checked_target(path, overwrite)
-    temporary = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.partial")
+    temporary = target.with_name(f".{_short_name(target)}.{os.getpid()}-{os.urandom(4).hex()}.partial")
     try:
         # A replacement is private until it has the permissions of the file that it replaces.
         temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
@@ -70,6 +73,37 @@ def whole_file(path: str | PathLike[str], *, overwrite: bool, only_copy: bool = 
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def remove_leftovers(paths: Iterable[str | PathLike[str]]) -> None:
+    """Delete the temporary files for these outputs whose processes were killed before they could."""
+    names: dict[Path, set[str]] = {}
+    for target in (Path(os.path.realpath(path)) for path in paths):
+        names.setdefault(target.parent, set()).add(_short_name(target))
+    for folder, wanted in names.items():
+        with suppress(OSError):
+            for match in filter(None, map(_TEMPORARY.fullmatch, os.listdir(folder))):
+                if match["name"] in wanted and not _is_running(int(match["process"])):
+                    with suppress(OSError):
+                        os.unlink(folder / match[0])
+
+
+def _short_name(target: Path) -> str:
+    """A stand-in for the name that leaves room for more, within any file system's limit."""
+    if len(target.name) <= 50:
+        return target.name
+    return f"{target.name[:40]}~{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}"
+
+
+def _is_running(process: int) -> bool:
+    # On Windows os.kill would stop the process, and a file that is in use cannot be deleted anyway.
+    if sys.platform == "win32":
+        return False
+    try:
+        os.kill(process, 0)
+    except OSError as error:
+        return not isinstance(error, ProcessLookupError)
+    return True
 
 
 def _failure(path: str | PathLike[str], error: OSError) -> InputError:

@@ -37,6 +37,9 @@ class Header:
         card = self._by_keyword.get(keyword)
         return None if card is None else value_of(card)
 
+    def values(self) -> dict[str, Value]:
+        return {keyword: value_of(card) for keyword, card in self._by_keyword.items() if card[8] == "="}
+
     def text(self, keyword: str) -> str:
         value = self.get(keyword)
         return "" if value is None else str(value).strip()
@@ -63,17 +66,20 @@ def _shown(value: Value) -> str:
     return "missing" if value is None else repr(value)[:CARD]
 
 
+@lru_cache(maxsize=8192)
 def keyword_of(card: str) -> str:
     return card[:8].partition("=")[0].strip().upper()
 
 
+# Tiles of one survey share most of their cards.
+@lru_cache(maxsize=8192)
 def value_of(card: str) -> Value:
     """A card's value. One that breaks the standard, as an unquoted string does, comes back as text."""
     return _parse(card[:CARD].partition("=")[2].lstrip().ljust(CARD - 10)[: CARD - 10] + card[CARD:])
 
 
-# Columns share their formats and tiles share their headers, so most values have been seen before.
-@lru_cache(maxsize=8192)
+# Columns share their formats and units.
+@lru_cache(maxsize=1024)
 def _parse(field: str) -> Value:
     try:
         value = Card.fromstring("VALUE   = " + re.sub("[^ -~]", "?", field)).rawvalue
@@ -85,13 +91,33 @@ def _parse(field: str) -> Value:
 @lru_cache(maxsize=1024, typed=True)
 def new_card(keyword: str, value: str | float, comment: str = "") -> str:
     """One card or, for long text, several. Text beyond printable ASCII gets Python's backslash escapes."""
-    if isinstance(value, str):
-        value = value.encode("unicode_escape").decode("ascii")
     if keyword == "COMMENT":
-        return str(Card(keyword, value).image)
-    image = str(Card(keyword, value).image)
+        return str(Card(keyword, _escaped(str(value))).image)
+    image = (
+        _text_card(keyword, _escaped(value)) if isinstance(value, str) else str(Card(keyword, value).image)
+    )
     with_comment = f"{image.rstrip():30} / {comment}"
     return with_comment.ljust(CARD) if comment and len(with_comment) <= CARD else image
+
+
+def _escaped(text: str) -> str:
+    """Also escapes what readers misread: a final &, a slash after a quote, and the colon of 'a: 1'."""
+    text = text.encode("unicode_escape").decode("ascii")
+    for pattern in (r"()(&)(?= *$)", r"(' *)(/)", r"(^ *[\w.]+)(:)(?= *[-+]? *[\d.][-+\d.deDE ]*$)"):
+        text = re.sub(pattern, lambda match: f"{match[1]}\\x{ord(match[2]):02x}", text)
+    return text
+
+
+def _text_card(keyword: str, text: str) -> str:
+    """astropy would split a doubled quote between two cards."""
+    pieces = [""]
+    for character in text:
+        if len(pieces[-1]) + 1 + (character == "'") > CARD - 13:
+            pieces[-1] += "&"
+            pieces.append("")
+        pieces[-1] += character.replace("'", "''")
+    starts = [f"{keyword:8}= ", *["CONTINUE  "] * len(pieces[1:])]
+    return "".join(f"{start}'{piece:8}'".ljust(CARD) for start, piece in zip(starts, pieces, strict=True))
 
 
 def with_values(cards: Iterable[str], values: dict[str, str | int]) -> list[str]:

@@ -57,7 +57,7 @@ def _stored_null(header: Header, field: Field, dtype: np.dtype[Any], zero: float
         null = int(text) if text.lstrip("+-").isdecimal() else float(text)
     except ValueError:
         return None
-    # For unsigned integers astropy writes the scaled value, which can only be meant so if it cannot be stored.
+    # For unsigned integers astropy writes the scaled value. One that cannot be stored must be meant so.
     is_storable = dtype.kind == "f" or np.iinfo(dtype).min <= null <= np.iinfo(dtype).max
     return null if is_storable else null - int(zero)
 
@@ -89,7 +89,7 @@ def _strings(rows: Array, offset: int, size: int, null: bytes) -> tuple[Array, A
 
 def _ascii_numbers(fields: Array, field: Field, marker: bytes) -> tuple[Array, Array]:
     """Fortran's fixed fields. One that is blank, or is not a number, is null."""
-    text = np.strings.strip(fields)
+    text: Array = np.strings.strip(fields)
     null = (text == b"") | (text == marker)
     text[null] = b"0"
     letters = text.view(np.uint8)

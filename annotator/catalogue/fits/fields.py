@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from annotator.catalogue.fits.cards import Header
@@ -12,8 +13,8 @@ MAX_COLUMNS = 999
 NUMBER_TYPES = {"B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8"}
 _BITS = {"X": 1, "L": 8, "A": 8, "B": 8, "I": 16, "J": 32, "K": 64, "E": 32, "D": 64}
 _BITS |= {"C": 64, "M": 128, "P": 64, "Q": 128}
-_BINARY_FORMAT = re.compile(r"(\d*) *([XLABIJKEDCMPQ]).*")
-_ASCII_FORMAT = re.compile(r"([AIFED])(\d+)(?:\.(\d{1,3}))?(?:E\d+)?")
+_BINARY_FORMAT = re.compile(r"(\d{0,18}) *([XLABIJKEDCMPQ]).*")
+_ASCII_FORMAT = re.compile(r"([AIFED])(\d{1,9})(?:\.(\d{1,3}))?(?:E\d+)?")
 
 
 class Field(NamedTuple):
@@ -59,9 +60,15 @@ def _labels(header: Header, number: int) -> tuple[str, str]:
 
 def _binary_field(header: Header, number: int, offset: int) -> Field:
     digits, code = _format(header, number, _BINARY_FORMAT).groups()
-    repeat = int(digits or 1)
-    name, unit = _labels(header, number)
-    shape = [int(axis) for axis in re.findall(r"\d+", header.text(f"TDIM{number}"))]
+    dimensions = header.text(f"TDIM{number}")
+    return _described(number, offset, int(digits or 1), code, dimensions, *_labels(header, number))
+
+
+@lru_cache(maxsize=2048)
+def _described(
+    number: int, offset: int, repeat: int, code: str, dimensions: str, name: str, unit: str
+) -> Field:
+    shape = [int(axis) for axis in re.findall(r"\d+", dimensions)]
     if not 0 < math.prod(shape) <= repeat:
         shape = []
     size = (repeat * _BITS[code] + 7) // 8

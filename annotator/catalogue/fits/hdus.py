@@ -50,8 +50,12 @@ class Hdu:
 def scan(source: Source, stream: Stream) -> Iterator[Hdu]:
     """Every HDU in turn. Whatever follows the last one is not looked at."""
     number = start = 0
-    while found := _read_header(source, stream, number):
-        header, length = found
+    block = stream.read(BLOCK)
+    if not block.startswith(b"SIMPLE"):
+        cause = "does not begin with SIMPLE" if block else "is empty"
+        raise InputError(f"{source.path} is not a FITS file: it {cause}. Check its name, or fetch it again.")
+    while True:
+        header, length = _read_header(source, stream, block, number)
         hdu = Hdu(number, header, start, start + length, _data_size(header))
         if hdu.data_end > source.size * (_DEFLATE_LIMIT if source.is_gzip else 1):
             raise _too_short(source, hdu)
@@ -59,8 +63,14 @@ def scan(source: Source, stream: Stream) -> Iterator[Hdu]:
         if _ends_gzip(source, hdu):
             return
         stream.seek(hdu.data_end - 1)
-        if not stream.read(1 + hdu.end - hdu.data_end):
+        if not (last_bytes := stream.read(1 + hdu.end - hdu.data_end)):
             raise _too_short(source, hdu)
+        if not (block := stream.read(BLOCK)):
+            return
+        if not b"XTENSION".startswith(block[:8]):
+            if hdu.is_table and last_bytes[1:].strip(b"\0 "):
+                raise header.damaged(f"it claims {header.get('NAXIS2')} rows, and the data go on after them")
+            return
         number, start = number + 1, hdu.end
 
 
@@ -77,14 +87,8 @@ def _ends_gzip(source: Source, hdu: Hdu) -> bool:
     return hdu.is_table and hdu.size > COPY_BYTES and source.gzip_length == hdu.end % 2**32
 
 
-def _read_header(source: Source, stream: Stream, number: int) -> tuple[Header, int] | None:
-    """A header and its length in bytes, or None if no HDU starts here."""
-    block = stream.read(BLOCK)
-    if number == 0 and not block.startswith(b"SIMPLE"):
-        cause = "does not begin with SIMPLE" if block else "is empty"
-        raise InputError(f"{source.path} is not a FITS file: it {cause}. Check its name, or fetch it again.")
-    if number > 0 and not (block and b"XTENSION".startswith(block[:8])):
-        return None
+def _read_header(source: Source, stream: Stream, block: bytes, number: int) -> tuple[Header, int]:
+    """The header that begins with this block, and its length in bytes."""
     label = f"{source.path} (HDU {number})"
     cards: list[str] = []
     while len(block) == BLOCK and len(cards) < MAX_CARDS:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from annotator.catalogue.annotation import Annotation
+from annotator.catalogue.fits.cards import padding
 from annotator.catalogue.fits.fields import MAX_COLUMNS, Field
 from annotator.catalogue.fits.reading import FitsTable
 from annotator.catalogue.table import Column
@@ -35,6 +36,8 @@ class Layout:
     keeps_all: bool
     #: The bytes after the rows that are copied: the heap, and any gap before it.
     heap: int
+    #: The bytes of that gap which are left out.
+    closed_gap: int
 
 
 def plan(table: FitsTable, annotation: Annotation) -> Layout:
@@ -56,7 +59,17 @@ def plan(table: FitsTable, annotation: Annotation) -> Layout:
         width += size
     needs_heap = keeps_all or any(field.in_heap for field in kept)
     heap = table.hdu.size - table.rows * table.width if needs_heap else 0
-    return Layout(kept, added, runs, width, keeps_all, heap)
+    gap = _gap(table) if heap else 0
+    # CFITSIO counts a gap twice, and loses its place in the file if that takes it into another block.
+    closed = gap if gap > padding(table.rows * width + heap) else 0
+    return Layout(kept, added, runs, width, keeps_all, heap - closed, closed)
+
+
+def _gap(table: FitsTable) -> int:
+    start = table.hdu.header.count("THEAP", 0) or table.rows * table.width
+    if not table.rows * table.width <= start <= table.hdu.size:
+        raise table.hdu.header.damaged(f"THEAP is {start}, which is not in the space after the rows")
+    return start - table.rows * table.width
 
 
 def _packed(fields: list[Field], gap: int) -> tuple[list[Field], list[Run]]:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from annotator.catalogue.annotation import Annotation
 from annotator.catalogue.fits.cards import CARD, Header, keyword_of, new_card, with_values
 from annotator.catalogue.fits.layout import ASCII_FORMATS, Layout
 from annotator.catalogue.fits.reading import FitsTable
 from annotator.catalogue.fits.record import record_cards, with_records_of
-from annotator.catalogue.fits.rows import ASCII_NULL
 from annotator.errors import InputError
 
 # Keywords that hold a column's number: the standard's (tables 22, C.2 and C.3), and those of common writers.
@@ -32,8 +32,8 @@ def annotated_cards(table: FitsTable, annotation: Annotation, layout: Layout) ->
         "PCOUNT": layout.heap,
         "TFIELDS": len(layout.kept) + len(layout.added),
     }
-    if "THEAP" in header:
-        values["THEAP"] = header.count("THEAP") + table.rows * (layout.width - table.width)
+    if start := header.count("THEAP", 0):
+        values["THEAP"] = start + table.rows * (layout.width - table.width) - layout.closed_gap
     if layout.keeps_all:
         # A card left over from a column that was once there, such as a TZERO, would apply to a new one.
         taken = {new.number for new in layout.added}
@@ -51,6 +51,7 @@ def annotated_cards(table: FitsTable, annotation: Annotation, layout: Layout) ->
     return earlier.cards + new
 
 
+@lru_cache(maxsize=8192)
 def _columns_of(keyword: str) -> tuple[str, list[int]]:
     """A keyword with {} for each column number in it, and those numbers."""
     if match := _COLUMN_KEYWORD.fullmatch(keyword) or _PARAMETER_KEYWORD.fullmatch(keyword):
@@ -97,6 +98,7 @@ def _column_cards(annotation: Annotation, layout: Layout, is_ascii: bool) -> Ite
         if is_ascii:
             yield new_card(f"TBCOL{new.number}", new.offset + 1)
         if is_ascii and not output.is_flag:
-            yield new_card(f"TNULL{new.number}", ASCII_NULL)
+            # Blank, since astropy's Table cannot read a column of floats with any other null.
+            yield new_card(f"TNULL{new.number}", " ")
         if output.description:
             yield new_card(f"TCOMM{new.number}", output.description)

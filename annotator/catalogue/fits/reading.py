@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from annotator.catalogue.fits.cards import BLOCK
+from annotator.catalogue.fits.cards import BLOCK, CARD, Value
 from annotator.catalogue.fits.decoding import Decoder, decoder
 from annotator.catalogue.fits.fields import Field, read_fields
 from annotator.catalogue.fits.hdus import Hdu, scan
@@ -17,7 +17,9 @@ from annotator.errors import InputError
 from annotator.formula.inputs import Input
 from annotator.formula.numpy_kernel import BLOCK_ROWS, Array
 
-_BLOCK_BYTES = 4 << 20
+# Enough rows to repay the cost of each call, in few enough bytes to stay in cache.
+MAX_BLOCK_ROWS = 2 * BLOCK_ROWS
+MAX_BLOCK_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,14 @@ class FitsTable:
     hdu: Hdu
     primary: Hdu
     label: str
+
+    @property
+    def path(self) -> Path:
+        return self.source.path
+
+    @property
+    def index(self) -> int:
+        return self.hdu.number
 
     @cached_property
     def rows(self) -> int:
@@ -47,9 +57,14 @@ class FitsTable:
     def columns(self) -> list[Column]:
         return [field.column for field in self.fields]
 
+    @cached_property
+    def meta(self) -> dict[str, Value]:
+        """The table's keywords, and those of the primary header that it lacks."""
+        return self.primary.header.values() | self.hdu.header.values()
+
     @property
     def block_rows(self) -> int:
-        return max(1, min(self.rows, BLOCK_ROWS, _BLOCK_BYTES // max(self.width, 1)))
+        return max(1, min(self.rows, MAX_BLOCK_ROWS, MAX_BLOCK_BYTES // max(self.width, 1)))
 
     def fields_named(self, names: Sequence[str]) -> list[Field]:
         by_name = {field.column.name: field for field in self.fields}
@@ -70,11 +85,16 @@ class FitsTable:
         rows = buffer[: self.rows - first]
         flat = rows.reshape(-1)
         stream.fill(flat.data)
-        # A row count that is too large runs into the next HDU, whose header would pass for galaxies.
-        for start in np.flatnonzero(flat[(skip := -first * self.width % BLOCK) :: BLOCK] == ord("X")):
-            if flat[skip + start * BLOCK :][:11].tobytes() == b"XTENSION= '":
-                raise self.hdu.header.damaged(f"it claims {self.rows} rows, and the next HDU begins sooner")
+        self._check_for_header(flat[-first * self.width % BLOCK :])
         return rows
+
+    def _check_for_header(self, blocks: Array) -> None:
+        """A row count that is too large runs into the next HDU, whose bytes would pass for galaxies."""
+        suspects = np.flatnonzero(blocks[::BLOCK] == ord("X")) * BLOCK
+        found = any(blocks[start : start + 11].tobytes() == b"XTENSION= '" for start in suspects)
+        # A column that is wide enough may rightly hold header cards.
+        if found and not any(field.code in "AB" and field.size >= CARD for field in self.fields):
+            raise self.hdu.header.damaged(f"it claims {self.rows} rows, and the next HDU begins sooner")
 
     def blocks(self, inputs: Sequence[Input]) -> Iterator[list[Array]]:
         decoders, buffer = self.decoders(inputs), self.new_buffer()

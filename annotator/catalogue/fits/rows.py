@@ -15,8 +15,6 @@ from annotator.catalogue.fits.source import Stream
 from annotator.catalogue.tally import Tally
 from annotator.formula.numpy_kernel import Array
 
-ASCII_NULL = "NaN"
-
 
 @dataclass
 class Written:
@@ -74,6 +72,4 @@ class RowAnnotator:
 def _printed(values: Array, new: Field) -> Array:
     pattern = f"%{ASCII_FORMATS[new.code][1:]}{'d' if new.code == 'I' else 'E'}"
     text = (pattern * len(values)) % tuple(values.tolist())
-    # TNULL is matched from the field's first character.
-    text = text.replace("NAN".rjust(new.size), ASCII_NULL.ljust(new.size))
-    return np.frombuffer(text.encode(), f"S{new.size}")
+    return np.frombuffer(text.replace("NAN", "   ").encode(), f"S{new.size}")

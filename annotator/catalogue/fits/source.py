@@ -63,7 +63,7 @@ class Source:
 class Stream:
     """An open source, whose every failure names the input."""
 
-    def __init__(self, file: Any, path: Path, gzip_errors: tuple[type[Exception], ...] = ()) -> None:
+    def __init__(self, file: Any, path: Path, gzip_errors: tuple[Any, ...] = ()) -> None:
         self._file = file
         self._reading = lambda: _reading(path, gzip_errors)
 

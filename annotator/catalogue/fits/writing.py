@@ -20,7 +20,7 @@ from annotator.catalogue.workers import run_tasks
 from annotator.formula.numpy_kernel import Array
 
 #: A worker's task. A table of fewer than three is done before workers could repay their start.
-BLOCKS_IN_A_TASK = 16
+BLOCKS_IN_A_TASK = 8
 
 
 def write_fits(
@@ -50,7 +50,7 @@ def write_fits(
             sink.write(header)
         stream.seek(table.hdu.data_start)
         if jobs > 1 and isinstance(sink, PlainSink) and not table.source.is_gzip:
-            parts = _in_parallel(table, annotator, layout, stream, sink, temporary, jobs)
+            parts = _in_parallel(table, annotator, layout, sink, temporary, jobs)
         else:
             parts = _in_order(table, annotator, stream, sink, read_ahead=jobs > 1 and table.source.is_gzip)
         with closing(parts):
@@ -81,7 +81,6 @@ def _in_parallel(
     table: FitsTable,
     annotator: RowAnnotator,
     layout: Layout,
-    stream: Stream,
     sink: PlainSink,
     path: Path,
     jobs: int,
@@ -89,7 +88,6 @@ def _in_parallel(
     """Every row's place in both files is known, so workers need not wait for each other."""
     origin, tasks = sink.file.tell(), _tasks(table)
     sink.file.seek(origin + table.rows * layout.width)
-    stream.seek(table.hdu.data_start + table.rows * table.width)
 
     def annotate_from(first: int) -> Written:
         total = Written()
@@ -133,6 +131,7 @@ def _finish_data(stream: Stream, sink: PlainSink | GzipSink, table: FitsTable, l
     position, data_sum = table.rows * layout.width, 0
     fill = (b" " if table.hdu.is_ascii else b"\0") * padding(position + layout.heap)
     needs_sum = has_checksum(table.hdu.header)
+    stream.seek(table.hdu.data_start + table.rows * table.width + layout.closed_gap)
     for piece in itertools.chain(stream.pieces(layout.heap), [memoryview(fill)]):
         sink.write(piece)
         data_sum += word_sum(piece, position) if needs_sum else 0
