@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from annotator.analysis.metrics import scores
+from annotator.analysis.report import check_folder, write_report
 from annotator.catalogue.annotate import Formulas, open_bound
 from annotator.catalogue.annotation import Annotation, Progress
 from annotator.catalogue.columns import Schema
@@ -62,6 +63,14 @@ class Evaluation(Mapping[str, float]):
         counts = {flag: int(np.count_nonzero(self.scored["flag"] & flag.value)) for flag in Flag}
         return {flag: count for flag, count in counts.items() if count}
 
+    def describe_rows(self) -> list[str]:
+        """How many rows were scored, why the others were not, and which flags the scored ones carry."""
+        return [
+            f"Scored {self['n']:,} of {self.rows:,} rows",
+            *(f"{n:,} not scored: {REASONS[reason]}" for reason, n in self.left_out.items() if n),
+            *(f"{n:,} scored with flag {flag:d}: {FLAG_MEANINGS[flag]}" for flag, n in self.flagged.items()),
+        ]
+
     @cached_property
     def _flat(self) -> dict[str, float]:
         reasons = {f"not_scored_{reason}": count for reason, count in self.left_out.items()}
@@ -96,6 +105,8 @@ def evaluate(
     `unit` is that of a mass target, and `report` a directory for a page with figures. The other options
     are those of `annotate`.
     """
+    if report is not None:
+        check_folder(report, overwrite=overwrite)
     opened, program = open_bound(table, formulas, extra=[Input(target, kind="target")], **options)
     target = next(item.label for item in program.inputs if item.kind == "target")
     unit = _unit(program.formulas[-1], target, unit)
@@ -118,8 +129,6 @@ def evaluate(
     scored = {name: values[kept] for name, values in columns.items()}
     evaluation = Evaluation(opened.label, program, target, unit, len(flag), left_out, scored)
     if report is not None:
-        from annotator.analysis.report import write_report
-
         write_report(evaluation, report, overwrite=overwrite)
     return evaluation
 

@@ -29,14 +29,14 @@ class Mock(dict[str, Array]):
 
     #: In square degrees.
     area: float
-    #: The true parameters, as (FITS keyword, value, comment).
-    cards: list[tuple[str, str | float, str]]
+    #: The true parameters, by FITS keyword, as (value, comment).
+    cards: dict[str, tuple[str | float, str]]
     photometry: Photometry
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         from annotator.catalogue.formats import write_table
 
-        write_table(self, path, cards=self.cards, overwrite=overwrite)
+        write_table(self, path, meta=self.cards, overwrite=overwrite)
 
 
 def mock_catalogue(
@@ -94,13 +94,16 @@ class _Lightcone:
     def __init__(self, faintest: float) -> None:
         self._z = np.geomspace(*model.REDSHIFTS, 400)
         masses, self._mass_step = np.linspace(*model.MASSES, 540, endpoint=False, retstep=True)
-        grids = np.meshgrid(np.arange(len(self._z) - 1), masses, [False, True], indexing="ij")
+        grids: Sequence[Array] = np.meshgrid(
+            np.arange(len(self._z) - 1), masses, [False, True], indexing="ij"
+        )
         shell, mass, red = (grid.ravel() for grid in grids)
         best = Galaxies(self._z[shell], mass + self._mass_step, red, np.full((DEVIATES, 1), WIDEST_DEVIATE))
         visible = best.magnitude(SELECTION_BAND) < faintest + 0.02
-        self._shell, self._mass, self._red = shell[visible], mass[visible], red[visible]
+        self._shell: Array = shell[visible]
+        self._mass, self._red = mass[visible], red[visible]
         middle = self._mass + self._mass_step / 2
-        share = model.red_fraction(middle, self._z[self._shell])
+        share = model.red_fraction(middle)
         counts = np.diff(COSMOLOGY.volume(self._z))[self._shell] * model.schechter(middle) * self._mass_step
         self._running = np.cumsum(counts * np.where(self._red, share, 1 - share))
         #: Galaxies in these cells, for each square degree.
@@ -143,20 +146,20 @@ def _columns(
 
 def _cards(
     area: float, seed: int, limit: float, depth: dict[str, float]
-) -> list[tuple[str, str | float, str]]:
-    return [
-        ("MOCK", f"galaxy-annotator {__version__}", "program that simulated the rows"),
-        ("SEED", seed, "of the random numbers"),
-        ("AREA", area, f"[deg2] shared equally by {FIELDS} fields"),
-        ("MAGLIMIT", float(limit), "faintest observed i magnitude"),
-        ("H0", COSMOLOGY.h0, "[km/s/Mpc] Hubble constant"),
-        ("OMEGAM", COSMOLOGY.omega_m, "matter density of a flat universe"),
-        ("LOGMKNEE", model.KNEE, "Schechter function: log10(M*/Msun)"),
-        ("ALPHA", model.SLOPE, "Schechter function: low-mass slope"),
-        ("PHISTAR", model.DENSITY, "[Mpc-3] Schechter function: normalisation"),
-        ("LOGMMIN", model.MASSES[0], "lowest log10(M/Msun)"),
-        ("LOGMMAX", model.MASSES[1], "highest log10(M/Msun)"),
-        ("ZMIN", model.REDSHIFTS[0], "lowest redshift"),
-        ("ZMAX", model.REDSHIFTS[1], "highest redshift"),
-        *((f"DEPTH_{band.upper()}", float(value), "5 sigma depth") for band, value in depth.items()),
-    ]
+) -> dict[str, tuple[str | float, str]]:
+    return {
+        "MOCK": (f"galaxy-annotator {__version__}", "program that simulated the rows"),
+        "SEED": (seed, "of the random numbers"),
+        "AREA": (area, f"[deg2] shared equally by {FIELDS} fields"),
+        "MAGLIMIT": (float(limit), "faintest observed i magnitude"),
+        "H0": (COSMOLOGY.h0, "[km/s/Mpc] Hubble constant"),
+        "OMEGAM": (COSMOLOGY.omega_m, "matter density of a flat universe"),
+        "LOGMKNEE": (model.KNEE, "Schechter function: log10(M*/Msun)"),
+        "ALPHA": (model.SLOPE, "Schechter function: low-mass slope"),
+        "PHISTAR": (model.DENSITY, "[Mpc-3] Schechter function: normalisation"),
+        "LOGMMIN": (model.MASSES[0], "lowest log10(M/Msun)"),
+        "LOGMMAX": (model.MASSES[1], "highest log10(M/Msun)"),
+        "ZMIN": (model.REDSHIFTS[0], "lowest redshift"),
+        "ZMAX": (model.REDSHIFTS[1], "highest redshift"),
+        **{f"DEPTH_{band.upper()}": (float(value), "5 sigma depth") for band, value in depth.items()},
+    }

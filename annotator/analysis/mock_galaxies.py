@@ -2,6 +2,7 @@
 
 A galaxy is a mix of old and young stars behind a screen of dust. The spectra are sketches with the
 features that broad bands see (the 4000 Å and Balmer breaks), not the output of a population model.
+Nothing evolves, so every change with redshift comes from distance and from the shifting of the bands.
 """
 
 import math
@@ -38,8 +39,8 @@ def schechter(log_mass: FloatArray) -> FloatArray:
     return np.asarray(math.log(10) * DENSITY * x ** (1 + SLOPE) * np.exp(-x))
 
 
-def red_fraction(log_mass: FloatArray, z: FloatArray) -> FloatArray:
-    return 0.95 / (1 + np.exp((10.2 + 0.5 * z - log_mass) / 0.45))
+def red_fraction(log_mass: FloatArray) -> FloatArray:
+    return 0.95 / (1 + np.exp((10.4 - log_mass) / 0.45))
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,8 @@ class Galaxies:
         youth, clearness, light = self.deviates[:3]
         own = self.deviates[3 + list(FILTERS).index(band)]
         heavy = self.log_mass - 10
-        blue_young = -0.75 - 0.2 * heavy + 0.3 * self.z + 0.2 * youth
-        young = np.where(self.is_red, -2.4 + 0.5 * self.z + 0.3 * youth, blue_young)
+        blue_young = -0.6 - 0.2 * heavy + 0.2 * youth
+        young = np.where(self.is_red, -2.2 + 0.3 * youth, blue_young)
         young = np.exp(math.log(10) * np.minimum(young, 0))
         dust = np.where(self.is_red, 0.08, np.clip(0.45 + 0.15 * heavy, 0.1, None))
         dust = dust * np.exp(-0.35 * clearness) * (5500 * (1 + shift) / np.mean(FILTERS[band])) ** 0.8

@@ -44,18 +44,11 @@ def run(arguments: Namespace) -> None:
 
 
 def _what_was_scored(evaluation: "Evaluation") -> Iterator[str]:
-    from annotator.analysis.evaluation import REASONS
-    from annotator.formula.program import FLAG_MEANINGS
-
     yield from ["Columns read:", *(f"  {line}" for line in evaluation.program.describe_inputs())]
     if scale := evaluation.program.mass:
         yield f"Target read as {evaluation.unit}; estimates are {scale.describe()}"
-    yield f"Scored {evaluation['n']:,} of {evaluation.rows:,} rows"
-    for reason, count in evaluation.left_out.items():
-        if count:
-            yield f"  {count:,} not scored: {REASONS[reason]}"
-    for flag, count in evaluation.flagged.items():
-        yield f"  {count:,} scored with flag {flag:d}: {FLAG_MEANINGS[flag]}"
+    first, *others = evaluation.describe_rows()
+    yield from [first, *(f"  {line}" for line in others)]
 
 
 def _scores(evaluation: "Evaluation") -> Iterator[str]:

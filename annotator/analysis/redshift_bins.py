@@ -1,0 +1,97 @@
+"""Choosing a mass function's redshift bins from a first pass over the catalogue."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from annotator.analysis.census import Block
+from annotator.errors import InputError
+from annotator.formula.numpy_kernel import FloatArray
+from annotator.training.sample import HIGHEST_REDSHIFT
+
+#: Nearer than this, peculiar velocities spoil even a spectrum's distance.
+NEAREST = 0.01
+#: Photometric redshifts count from this many times their error. docs/mass-function.md has the measurement.
+NEAREST_IN_ERRORS = 4.0
+MOST_BINS = 30
+_CELL = 0.001
+_CELLS = round(HIGHEST_REDSHIFT / _CELL) + 1
+# So many galaxies in the last hundredth of redshift, and none beyond, are a cut and not a dwindling tail.
+_ABRUPT = 20
+
+
+def check_bins(edges: Sequence[float] | None, z_min: float | None) -> None:
+    if z_min is not None and not 0 <= z_min < HIGHEST_REDSHIFT:
+        raise InputError(f"--z-min must lie between 0 and {HIGHEST_REDSHIFT:g}.")
+    if edges is not None and not (
+        2 <= len(edges) <= MOST_BINS + 1
+        and edges[0] >= 0
+        and edges[-1] <= HIGHEST_REDSHIFT
+        and (np.diff(edges) > 0).all()
+    ):
+        raise InputError(
+            f"--z-bins takes 2 to {MOST_BINS + 1} rising edges from 0 to {HIGHEST_REDSHIFT:g}, "
+            "such as 0.2,0.4,0.6."
+        )
+
+
+class RedshiftCounts:
+    """A fine histogram of redshifts, with the sum of their errors."""
+
+    def __init__(self) -> None:
+        self._counts, self._errors = np.zeros(_CELLS), np.zeros(_CELLS)
+
+    def add(self, block: Block) -> None:
+        cell = (block.z / _CELL).astype(np.intp)
+        errors = np.where((block.z_error > 0) & (block.z_error < 9), np.minimum(block.z_error, 0.5), 0)
+        self._counts += np.bincount(cell, minlength=_CELLS)
+        self._errors += np.bincount(cell, errors, minlength=_CELLS)
+
+    @property
+    def total(self) -> int:
+        return int(self._counts.sum())
+
+    def _cell_of(self, share: float) -> int:
+        return int(np.searchsorted(np.cumsum(self._counts), share * self.total))
+
+    def edges(self, given: Sequence[float] | None, z_min: float | None) -> tuple[FloatArray, list[str]]:
+        """The bins' edges, and what the user should know of them."""
+        low, notes = self._nearest(z_min)
+        high = HIGHEST_REDSHIFT
+        first, last = np.flatnonzero(self._counts)[[0, -1]].tolist()
+        if self._counts[first : first + 10].sum() >= _ABRUPT and first * _CELL > max(low, (given or [0])[0]):
+            low = round(first * _CELL, 3)
+            notes.append(f"The catalogue's redshifts start abruptly at {low:g}, so the bins do too.")
+        edges = np.array(given, float) if given is not None else self._even_edges(low)
+        if self._counts[max(last - 9, 0) : last + 1].sum() >= _ABRUPT and (last + 1.5) * _CELL < edges[-1]:
+            high = round((last + 1) * _CELL, 3)
+            notes.append(f"The catalogue's redshifts end abruptly at {high:g}, so the bins do too.")
+        edges = np.unique(np.clip(edges, max(low, 1e-4), high))
+        if len(edges) < 2:
+            raise InputError(f"no redshift bin is left: change --z-bins or --z-min. {' '.join(notes)}")
+        return edges, notes
+
+    def _nearest(self, z_min: float | None) -> tuple[float, list[str]]:
+        near = slice(self._cell_of(0.1) + 1)
+        error = float(self._errors[near].sum() / self._counts[near].sum())
+        safe = max(NEAREST, math.ceil(100 * NEAREST_IN_ERRORS * error) / 100)
+        reason = (
+            f"{NEAREST_IN_ERRORS:g} times the mean error of the nearest tenth of the redshifts ({error:.3f})"
+        )
+        if z_min is not None:
+            warning = f"Warning: photometric redshifts bias the result below z = {safe:g}, {reason}."
+            return z_min, [warning] if z_min < safe and safe > NEAREST else []
+        if safe > NEAREST:
+            return safe, [f"Redshifts below {safe:g} are left out: that is {reason}. --z-min changes it."]
+        return safe, [
+            f"Redshifts are taken as exact, and used from {safe:g}. "
+            "If they are photometric, add --redshift-err."
+        ]
+
+    def _even_edges(self, low: float) -> FloatArray:
+        """About six bins of a round width, over all but the farthest 2% of the galaxies."""
+        high = (self._cell_of(0.98) + 1) * _CELL
+        width = next(width for width in (0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0) if high - low <= 6 * width)
+        inner = width * np.arange(math.ceil(low / width + 0.5), math.ceil(high / width) + 1)
+        return np.round([low, *inner], 6)

@@ -1,0 +1,110 @@
+"""annotator mass-function"""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from annotator.cli import options
+from annotator.cli.reporting import progress_bar, say
+from annotator.errors import InputError
+from annotator.output import check_writable
+
+if TYPE_CHECKING:
+    from annotator.analysis.mass_function import MassFunction
+
+_PASSED_ON = (
+    *("area", "selection_band", "faint_limit", "bright_limit", "field", "weight"),
+    *("mass", "unit", "redshift", "redshift_err", "h0", "omega_m"),
+    *("z_bins", "z_min", "mass_step", "k_correction", "wavelengths"),
+)
+
+
+def _area(text: str) -> float | dict[str, float]:
+    try:
+        if "=" not in text:
+            return float(text)
+        pairs = [item.rpartition("=")[::2] for item in text.split(",")]
+        areas = {name.strip(): float(value) for name, value in pairs}
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is neither a number nor like W1=12.5,W3=20") from None
+    if len(areas) < len(pairs) or "" in areas:
+        raise ArgumentTypeError(f"{text!r} must name each field once")
+    return areas
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "table", metavar="TABLE", help="an annotated catalogue, or one with masses and redshifts"
+    )
+    parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the table to write")
+    parser.add_argument(
+        "--plot", metavar="FILE", help="a .pdf, .png or .svg (default: the table's name, as .pdf)"
+    )
+    options.add_overwrite(parser)
+    options.add_table_options(parser)
+
+    add = parser.add_argument_group("the survey's selection").add_argument
+    add("--area", metavar="DEG2", type=_area, required=True, help="or, with --field, like W1=12.5,W3=20")
+    add("--selection-band", metavar="BAND", required=True, help="the band of the magnitude limits")
+    add("--faint-limit", metavar="MAG", type=float, required=True, help="to which the catalogue is complete")
+    add("--bright-limit", metavar="MAG", type=float, help="brighter galaxies are left out (default: none)")
+    add("--field", metavar="COL", help="give a curve for each value of this column, too")
+    add("--weight", metavar="COL", help="the number of galaxies that each row stands for")
+
+    add = parser.add_argument_group("masses and redshifts").add_argument
+    add("--mass", metavar="COL", default="log_mstar", help="(default: log_mstar)")
+    add("--unit", default="log-msun", help="of the masses: [log-]msun[/h|/h2] (default: log-msun)")
+    add("--redshift", metavar="COL", help="(default: those that the masses used, else z_phot)")
+    add("--redshift-err", metavar="COL", help="their errors, if they are photometric")
+    add("--h0", type=float, help="the Hubble constant in km/s/Mpc (default: the header's)")
+    add("--omega-m", type=float, help="the matter density (default: the header's)")
+
+    add = parser.add_argument_group("bins and k-corrections").add_argument
+    add("--z-bins", metavar="Z,Z,...", type=options.number_list, help="edges (default: about six even bins)")
+    add("--z-min", metavar="Z", type=float, help="(default: four times the nearby redshifts' error, or 0.01)")
+    add("--mass-step", metavar="DEX", type=float, default=0.2, help="(default: 0.2)")
+    add("--k-correction", metavar="COL", help="in the selection band (default: from the colours of --bands)")
+    add(
+        "--wavelengths",
+        metavar="A,B,...",
+        type=options.number_list,
+        help="of --bands, if their names are unusual",
+    )
+    options.add_photometry(parser)
+
+
+def run(arguments: Namespace) -> None:
+    from annotator.analysis.mass_function import mass_function
+    from annotator.analysis.mass_function_figure import check_plot
+
+    output, overwrite = Path(arguments.output), arguments.overwrite
+    check_writable(output, overwrite=overwrite)
+    plot = Path(arguments.plot or output.with_name(output.name.removesuffix(".gz")).with_suffix(".pdf"))
+    check_plot(plot, overwrite=overwrite)
+    if len({path.resolve() for path in (Path(arguments.table), output, plot)}) < 3:
+        raise InputError("the catalogue, the mass function's table and its plot need three different names.")
+    with progress_bar("rows") as progress:
+        result = mass_function(
+            arguments.table,
+            photometry=options.photometry(arguments),
+            progress=progress,
+            **{name: getattr(arguments, name) for name in _PASSED_ON},
+            **options.table_options(arguments),
+        )
+    result.save(output, overwrite=overwrite)
+    result.plot(plot, overwrite=overwrite)
+    say([*_report(result), f"Wrote {output} and {plot}"])
+
+
+def _report(result: "MassFunction") -> Iterator[str]:
+    yield from ["Columns read:", *(f"  {line}" for line in result.columns_read), *result.notes]
+    whole = result["field"] == result["field"][0]
+    yield f"Counted {result['n'][whole].sum():,} of {result.rows:,} rows"
+    yield from (f"  {count:,} {reason}" for reason, count in result.left_out.items())
+    yield f"  {'redshift':<15}{'galaxies':>12}{'flagged':>10}{'lost':>10}  complete above log M"
+    for low in dict.fromkeys(result["z_low"].tolist()):
+        rows = {name: values[whole & (result["z_low"] == low)] for name, values in result.items()}
+        counts = f"{rows['n'].sum():>12,}{rows['n_flagged'].sum():>10,}{rows['n_lost'][0]:>10,}"
+        span = f"{low:g} to {rows['z_high'][0]:g}"
+        yield f"  {span:<15}{counts}  {rows['log_mass_limit'][0]:.2f}"
