@@ -1,0 +1,64 @@
+"""Opening table files, gzipped or not, and turning their readers' failures into one line."""
+
+import gzip
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeVar, cast
+
+from annotator.errors import InputError
+
+T = TypeVar("T")
+#: Level 1 is several times as fast as gzip's default, for files a few percent larger.
+_GZIP_LEVEL = 1
+
+
+def is_gzipped(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(2) == b"\x1f\x8b"
+
+
+def open_input(path: Path) -> IO[bytes]:
+    return cast(IO[bytes], gzip.open(path) if is_gzipped(path) else path.open("rb"))
+
+
+@contextmanager
+def open_output(path: Path, *, gzipped: bool) -> Iterator[IO[bytes]]:
+    with path.open("wb") as stream:
+        if not gzipped:
+            yield stream
+            return
+        # No name or time in the header: the name is a temporary one, and equal runs give equal files.
+        with gzip.GzipFile("", "wb", _GZIP_LEVEL, stream, mtime=0) as compressed:
+            yield cast(IO[bytes], compressed)
+
+
+def cause(error: Exception) -> str:
+    """A library's complaint, on one line."""
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return "".join(filter(str.isprintable, " ".join(text.split())))[:200].rstrip(".")
+
+
+@contextmanager
+def reading(path: Any, kind: str) -> Iterator[None]:
+    """Around a library's parser, which may raise nearly anything on a damaged file."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"cannot read {path} as {kind}: {cause(error)}. Is it cut short or damaged?"
+        ) from error
+
+
+def read_each(items: Iterator[T], path: Any, kind: str) -> Iterator[T]:
+    """The items of a reader, whose failures are kept apart from those of whatever consumes them."""
+    while True:
+        with reading(path, kind):
+            item = next(items, None)
+        if item is None:
+            return
+        yield item
