@@ -63,7 +63,7 @@ def plates(formula: Formula, rows: Mapping[str, Array]) -> Iterator[Plate]:
     yield _distribution("redshift", both if kind == "redshift" else {"Used": rows["redshift"]}, "Redshift")
     if kind == "mass":
         yield _distribution("mass", both, LOG_MASS)
-    if sizes := _records(formula, "sizes", "coefficients", "score"):
+    if len(sizes := _records(formula, "sizes", "coefficients", "score")) > 1:
         yield _sizes(sizes, str(formula.training.get("size_score", "score")))
     if generations := _records(formula, "generations", "generation", "rms"):
         yield _generations(generations)
@@ -108,7 +108,7 @@ def _density(kind: str, truth: Array, estimate: Array, labels: _Labels) -> Plate
         axes.plot(line, line + sign * OUTLIER[kind] * (1 + line if kind == "redshift" else 1), **GUIDE)
     axes.set(xlim=span, ylim=span, xlabel=labels.truth, ylabel=labels.estimate)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     bar = figure.colorbar(image, axes.inset_axes((1.02, 0, 0.04, 1)), format=LogFormatter(labelOnlyBase=True))
     bar.set_label("Galaxies per cell", labelpad=1)
     bar.minorticks_off()
@@ -136,7 +136,9 @@ def _trend(x: Array, residuals: Array, label: str, labels: _Labels) -> Figure:
 def _calibration(miss: Array, error: Array, labels: _Labels) -> Plate:
     figure = new_figure(2.8)
     above, below = figure.subplots(2, sharex=True, height_ratios=[2, 1])
-    groups = _groups(np.log(np.maximum(error, 1e-9)), error, miss)
+    # Errors have a long tail, so these bins hold equal numbers of galaxies.
+    ladder = np.sort(error[:: len(error) // 1000 + 1])
+    groups = _groups(np.searchsorted(ladder, error), error, miss)
     binned = [(np.median(a), np.percentile(b, 68), np.mean(b <= a), len(a)) for _, a, b in groups]
     quoted, found, covered, count = np.array(binned).T
     top = max(1.15 * max(quoted.max(), found.max()), 1e-6)
@@ -234,6 +236,8 @@ def _sizes(sizes: Sequence[Mapping[str, Any]], score: str) -> Plate:
     if max(counts) > 20 * max(min(counts), 1):
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.set(xlabel="Coefficients", ylabel=f"Validation {score}", ymargin=0.1)
     for text in (*axes.legend().get_texts(), axes.yaxis.label):
         text.set_parse_math(False)

@@ -34,13 +34,13 @@ class MassFunction(dict[str, Array]):
     rows: int
     #: The number of rows that are in no bin, by reason.
     left_out: dict[str, int]
-    #: The settings, by FITS keyword, as (value, comment).
-    cards: dict[str, tuple[str | float, str]]
+    #: The settings, as (FITS keyword, value, comment).
+    cards: list[tuple[str, str | float, str]]
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         from annotator.catalogue.formats import write_table
 
-        write_table(self, path, meta=self.cards, overwrite=overwrite)
+        write_table(self, path, cards=self.cards, overwrite=overwrite)
 
     def plot(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Draw a panel for each redshift bin, as PDF, PNG or SVG by the file's name."""
@@ -216,17 +216,17 @@ def _assumptions(census: Census, own: Cosmology, cosmology: Cosmology) -> list[s
 
 def _cards(
     census: Census, cosmology: Cosmology, area: float, lost: int
-) -> dict[str, tuple[str | float, str]]:
+) -> list[tuple[str, str | float, str]]:
     survey = census.survey
-    return {
-        "MASSFUNC": (f"galaxy-annotator {__version__}", "1/Vmax; phi is in Mpc-3 dex-1"),
-        "H0": (float(cosmology.h0), "[km/s/Mpc] Hubble constant"),
-        "OMEGAM": (float(cosmology.omega_m), "matter density of a flat universe"),
-        "IMF": (str(census.stated.get("IMF") or "unknown"), "initial mass function of the masses"),
-        "AREA": (area, "[deg2] of all fields"),
-        "SELBAND": (survey.band, "selection band"),
-        "BRIGHT": ("none" if survey.bright is None else float(survey.bright), "bright limit"),
-        "FAINT": (float(survey.faint), "faint limit"),
-        "KCORR": (survey.k_correction or "from colours", "source of k-corrections"),
-        "NOREDSH": (lost, "rows within the limits with no redshift"),
-    }
+    return [
+        ("MASSFUNC", f"galaxy-annotator {__version__}", "1/Vmax; phi is in Mpc-3 dex-1"),
+        ("H0", float(cosmology.h0), "[km/s/Mpc] Hubble constant"),
+        ("OMEGAM", float(cosmology.omega_m), "matter density of a flat universe"),
+        ("IMF", str(census.stated.get("IMF") or "unknown"), "initial mass function of the masses"),
+        ("AREA", area, "[deg2] of all fields"),
+        ("SELBAND", survey.band, "selection band"),
+        ("BRIGHT", "none" if survey.bright is None else float(survey.bright), "bright limit"),
+        ("FAINT", float(survey.faint), "faint limit"),
+        ("KCORR", survey.k_correction or "from colours", "source of k-corrections"),
+        ("NOREDSH", lost, "rows within the limits with no redshift"),
+    ]
