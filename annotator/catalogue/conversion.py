@@ -28,8 +28,8 @@ def load(table: Any, keep: Sequence[str] | None) -> Table:
     """An opened table's columns to keep, or all."""
     if not isinstance(table, FitsTable):
         return table.load(keep)
-    with reading(table.source.path, "FITS"), fits.open(table.source.path, memmap=False) as hdus:
-        whole = Table.read(hdus[table.hdu.number], mask_invalid=False, unit_parse_strict="silent")
+    with reading(table.path, "FITS"), fits.open(table.path, memmap=False) as hdus:
+        whole = Table.read(hdus[table.index], mask_invalid=False, unit_parse_strict="silent")
     for column in whole.itercols():
         if column.dtype.kind in "SU":
             column[:] = np.strings.rstrip(np.asarray(column))  # trailing blanks are padding

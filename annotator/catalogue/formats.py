@@ -1,7 +1,7 @@
 """Which reader and writer each kind of file has. Each is imported only when it is needed."""
 
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -38,7 +38,7 @@ _SIGNATURES = {
     b"# %ECSV": "ECSV",
 }
 #: The delimiters that each kind of text may have. A new file gets the first.
-_DELIMITERS = {"CSV": ",;", "TSV": "\t", "text": " \t,;|"}
+_DELIMITERS = {"CSV": ",;", "TSV": "\t", "text": " "}
 _NEVER_GZIPPED = ("HDF5", "Parquet")
 
 
@@ -77,7 +77,7 @@ def _input_format(path: Path) -> str:
 def open_tables(source: Any, *, hdu: int | str | None = None, names: list[str] | None = None) -> list[Table]:
     """The tables in a file, at least one, or the table in memory that `source` is.
 
-    Each also has `header`, the keywords that it records, and most know their number of `rows`.
+    Each also has `meta`, the keywords that it records, and most know their number of `rows`.
     """
     if not isinstance(source, str | PathLike):
         return [MemoryTable(source)]
@@ -130,7 +130,7 @@ def write_annotated(
     table: Any, annotation: Annotation, temporary: Path, output: Path, *, jobs: int, progress: Progress
 ) -> Tally:
     """Write the annotated table to `temporary`, in the format that the name of `output` asks for."""
-    source = getattr(getattr(table, "source", table), "path", None)
+    source = table.path
     old, new = _input_format(source) if source else None, _output_format(output, source)
     gzipped = _wants_gzip(output)
     if old == new == "FITS":
@@ -140,11 +140,12 @@ def write_annotated(
     if old == "text" and new in _DELIMITERS:
         from annotator.catalogue.text_writing import annotate_text
 
-        own = table.layout.delimiter
+        delimiter = table.layout.delimiter
+        if delimiter not in _DELIMITERS[new] and _suffix(output) not in ("", _suffix(source)):
+            delimiter = _DELIMITERS[new][0]
         with open_output(temporary, gzipped=gzipped) as stream:
-            delimiter = own if own in _DELIMITERS[new] else _DELIMITERS[new][0]
             return annotate_text(table, annotation, stream, delimiter, progress)
-    cards = cards_of(annotation, table.header)
+    cards = cards_of(annotation, table.meta)
     if old == new and new in ("HDF5", "Parquet"):
         return table.annotate(annotation, temporary, cards, progress)
     columns, tally = _new_columns(table, annotation, progress)
@@ -172,16 +173,16 @@ def write_table(
     path: str | PathLike[str],
     *,
     overwrite: bool = False,
-    cards: Iterable[tuple[str, Any, str]] = (),
+    meta: Mapping[str, Any] | None = None,
 ) -> None:
     """Write a table in memory in the format that its name asks for.
 
-    `cards` are (FITS keyword, value, comment). All formats but plain text record them.
+    `meta` maps FITS keywords to values or to (value, comment). All formats but plain text record them.
     """
     kind = _output_format(Path(path))
-    by_keyword = {key: (value, comment) for key, value, comment in cards}
+    cards = {key: card if isinstance(card, tuple) else (card, "") for key, card in (meta or {}).items()}
     with whole_file(path, overwrite=overwrite) as temporary:
-        _convert(MemoryTable(columns), None, {}, by_keyword, kind, temporary, Path(path))
+        _convert(MemoryTable(columns), None, {}, cards, kind, temporary, Path(path))
 
 
 def _convert(

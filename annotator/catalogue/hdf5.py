@@ -62,7 +62,7 @@ class Hdf5Table:
         self.path = path
         self.name: str = node.name
         self.label = f"{path}[{self.name}]"
-        self.header = {key: v.item() if isinstance(v, np.generic) else v for key, v in node.attrs.items()}
+        self.meta = {key: v.item() if isinstance(v, np.generic) else v for key, v in node.attrs.items()}
         self._is_records = _is_records(node)
         if self._is_records:
             cells = {name: (node.dtype[name].base, node.dtype[name].shape) for name in node.dtype.names}
@@ -102,7 +102,7 @@ class Hdf5Table:
         with reading(self.path, "HDF5"), h5py.File(self.path, "r") as file:
             arrays = self._read(file[self.name], names, slice(self._length(names)))
         table = astropy_table({name: _plain(values) for name, values in arrays.items()}, self.columns)
-        table.meta.update({key: v for key, v in self.header.items() if isinstance(v, str | int | float)})
+        table.meta.update({key: v for key, v in self.meta.items() if isinstance(v, str | int | float)})
         return table
 
     def annotate(self, annotation: Annotation, path: Path, cards: Cards, progress: Progress) -> Tally:

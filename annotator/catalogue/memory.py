@@ -28,7 +28,7 @@ class MemoryTable:
         self._items = [(str(key), column) for key, column in _items(data)]
 
     @property
-    def header(self) -> Mapping[str, Any]:
+    def meta(self) -> Mapping[str, Any]:
         meta = getattr(self.data, "meta", None)
         return meta if isinstance(meta, Mapping) else {}
 
@@ -65,7 +65,7 @@ class MemoryTable:
 
         if isinstance(self.data, Table):
             names = self.data.colnames if keep is None else keep
-            return Table([self.data[name] for name in names], names=names, meta=dict(self.header), copy=False)
+            return Table([self.data[name] for name in names], names=names, meta=dict(self.meta), copy=False)
         if keep is None and hasattr(self.data, "columns") and any(_index_names(self.data)):
             return MemoryTable(self.data.reset_index(), self.label).load()
         return astropy_table(self._arrays(self._kept(keep)), self.columns)
@@ -154,7 +154,7 @@ def _items(data: Any) -> list[tuple[Any, Any]]:
 def _field(data: Any, name: str) -> Any:
     """A field of a structured array. astropy's FITS_rec scales integers but leaves their TNULL in place."""
     column = data.columns[name] if hasattr(data, "columns") else None
-    if column is None or not isinstance(column.null, int):
+    if column is None or not isinstance(column.null, int | np.integer):
         return data[name]
     return np.ma.array(data[name], mask=data.view(np.ndarray)[name] == column.null)
 

@@ -34,7 +34,7 @@ class ParquetTable:
         with reading(path, "Parquet"), self._open() as file:
             self.schema: pa.Schema = file.schema_arrow
             self._layout = file.metadata
-            self.header: Mapping[str, Any] = json.loads((self.schema.metadata or {}).get(_PROVENANCE, "{}"))
+            self.meta: Mapping[str, Any] = json.loads((self.schema.metadata or {}).get(_PROVENANCE, "{}"))
         self.rows: int = self._layout.num_rows
 
     def _open(self) -> pq.ParquetFile:
@@ -97,7 +97,7 @@ class ParquetTable:
                 array = array.cast(pa.string())  # no type of numpy's holds so many digits
             arrays[name] = arrow.to_numpy(array, name)
         table = astropy_table(with_masks(arrays), self.columns)
-        table.meta.update(self.header)
+        table.meta.update(self.meta)
         return table
 
     def annotate(self, annotation: Annotation, path: Path, cards: Cards, progress: Progress) -> Tally:
@@ -113,7 +113,7 @@ class ParquetTable:
         metadata = dict(self.schema.metadata or {}) if kept is None else {}
         if _ASTROPY in metadata:
             metadata[_ASTROPY] = with_new_columns(metadata[_ASTROPY].decode(), annotation.dtypes).encode()
-        schema = pa.schema(fields, metadata | _metadata(with_cards(self.header, cards)))
+        schema = pa.schema(fields, metadata | _metadata(with_cards(self.meta, cards)))
         tally = Tally()
         with _writer(path, schema, self._compression()) as writer:
             for batch in self._batches(needed):

@@ -51,7 +51,7 @@ def to_bytes(text: str) -> bytes:
 
 
 class TextTable:
-    header: Mapping[str, Any] = {}
+    meta: Mapping[str, Any] = {}
     rows = None
 
     def __init__(self, path: Path, names: Sequence[str] | None) -> None:
@@ -151,7 +151,7 @@ class TextTable:
                 pa.BufferReader(text),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False),
                 pyarrow.csv.ParseOptions(
-                    self.layout.delimiter, newlines_in_values=True, invalid_row_handler=refuse
+                    delimiter=self.layout.delimiter, newlines_in_values=True, invalid_row_handler=refuse
                 ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False, column_types=wanted, include_columns=list(wanted)

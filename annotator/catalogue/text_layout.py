@@ -67,12 +67,15 @@ def read_layout(lines: Iterable[str], names: Sequence[str] | None, label: str) -
 
 
 def _delimiter(first: str, second: str) -> str:
-    """The delimiter that makes the most fields of the first line. Tabs may also serve to align columns."""
+    """The delimiter that makes the most fields of the first line, unless only whitespace fits both lines."""
     best = max(_DELIMITERS, key=lambda delimiter: len(split(first, delimiter)))
-    fields = split(first, best)
-    is_aligned = best == "\t" and len(split(second, best)) != len(fields)
-    is_aligned = is_aligned and len(split(first, WHITESPACE)) == len(split(second, WHITESPACE))
-    return WHITESPACE if len(fields) == 1 or is_aligned else best
+    if len(split(first, best)) == 1 or (_fits(first, second, WHITESPACE) and not _fits(first, second, best)):
+        return WHITESPACE
+    return best
+
+
+def _fits(first: str, second: str, delimiter: str) -> bool:
+    return len(split(first, delimiter)) == len(split(second, delimiter)) > 1
 
 
 def _check_header(
@@ -81,7 +84,8 @@ def _check_header(
     (number, first), second = found[0], found[-1][1]
     # A spreadsheet pads a title with delimiters; elsewhere it has none of those that the table uses.
     is_padded = len(fields) > 2 and not any(fields[1:])
-    if is_padded or _delimiter(first, first) == WHITESPACE != _delimiter(second, second):
+    is_bare = _delimiter(first, first) == WHITESPACE != _delimiter(second, second)
+    if is_padded or (is_bare and not _fits(first, second, WHITESPACE)):
         raise InputError(
             f"line {number} of {label}, {first[:40]!r}, does not name the columns below it: "
             "if it is a title, delete it or begin it with #."
@@ -97,7 +101,7 @@ def _from_comments(comments: list[str], row: tuple[int, str], delimiter: str, la
     if comments and re.match(r"#\s+1\s+\w", comments[0]):
         from astropy.io import ascii
 
-        names = ascii.read([*comments, line], format="sextractor", guess=False).colnames
+        names = ascii.read([*comments, " ".join("0" * count)], format="sextractor", guess=False).colnames
         return Layout(names, delimiter, comments, None, number - 1)
     for place in (len(comments) - 1, 0) if comments else ():
         text = comments[place].lstrip().lstrip("#")
