@@ -5,49 +5,54 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from annotator.cli import options
+from annotator.cli.paper_options import add_paper_options, paper_options
 from annotator.cli.reporting import say, score_line
 from annotator.cli.show import equations
 from annotator.formula.model import Formula
 from annotator.output import check_writable
 
-_SHARED = ("target", "form", "seed", "reference", "asinh")
+_SHARED = (
+    "target",
+    "seed",
+    "reference",
+    "asinh",
+    "form",
+    "terms",
+    "degree",
+    "max_coefficients",
+    "weights",
+    "validation",
+)
 _OWN = {
-    "redshift": ("terms", "degree", "error_features"),
+    "redshift": ("error_features",),
     "mass": ("redshift", "unit", "h0", "omega_m", "imf", "magnitudes", "colour", "split"),
 }
+#: A longer formula would push the scores off the screen.
+_LONGEST_PRINTED = 60
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     kinds = parser.add_subparsers(dest="kind", required=True)
-    redshift = _add_kind(kinds.add_parser("redshift", help="a formula for z_phot"), ("polynomial",))
-    redshift.add_argument("--terms", metavar="N", type=int, help="a polynomial's number of terms")
-    redshift.add_argument("--degree", metavar="N", type=int, help="a polynomial's highest degree")
+    redshift = kinds.add_parser("redshift", help="a formula for z_phot")
+    _add_form_options(redshift, ("polynomial", "blend"))
     redshift.add_argument(
         "--error-features",
         action="store_true",
         help="use the errors as inputs, tying the formula to one depth",
     )
-    mass = _add_kind(kinds.add_parser("mass", help="a formula for log M*"), ("linear",))
-    mass.add_argument("--redshift", metavar="COL", required=True, help="the galaxies' redshifts")
-    mass.add_argument(
-        "--unit", default="log-msun", help="of the target: [log-]msun[/h|/h2] (default: log-msun)"
-    )
-    mass.add_argument("--h0", type=float, help="the Hubble constant of the target, in km/s/Mpc")
-    mass.add_argument("--omega-m", type=float, help="the matter density of the target")
-    mass.add_argument("--imf", help="of the target: chabrier, kroupa, salpeter or kennicutt")
-    mass.add_argument("--magnitudes", metavar="u,i", type=options.name_list, help="for the linear form")
-    mass.add_argument("--colour", metavar="g,r", type=options.name_list, help="for the linear form")
-    mass.add_argument("--split", metavar="A,B", type=options.number_list, help="red is colour > A + B z")
+    add_paper_options(redshift, "redshift")
+    mass = kinds.add_parser("mass", help="a formula for log M*")
+    _add_form_options(mass, ("linear", "polynomial", "blend"))
+    add_mass_options(mass)
+    add_paper_options(mass, "mass")
 
 
-def _add_kind(parser: ArgumentParser, forms: tuple[str, ...]) -> ArgumentParser:
+def add_sample_options(parser: ArgumentParser) -> None:
+    """For a command that learns from a table."""
     parser.add_argument("table", metavar="TABLE", help="galaxies with known values")
     parser.add_argument("--target", metavar="COL", required=True, help="the column to learn")
-    parser.add_argument("-o", "--output", metavar="F.json", required=True, help="the formula file to write")
-    options.add_overwrite(parser)
-    parser.add_argument("--form", choices=("auto", *forms), default="auto")
     parser.add_argument(
-        "--seed", metavar="N", type=int, default=0, help="the same seed gives the same formula"
+        "--seed", metavar="N", type=int, default=0, help="the same seed gives the same result"
     )
     parser.add_argument(
         "--reference", metavar="BAND", help="the band that gives brightness (default: i, else r)"
@@ -55,7 +60,40 @@ def _add_kind(parser: ArgumentParser, forms: tuple[str, ...]) -> ArgumentParser:
     parser.add_argument("--asinh", action="store_true", help="work in SDSS's asinh magnitudes")
     options.add_table_options(parser)
     options.add_photometry(parser)
-    return parser
+
+
+def add_mass_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--redshift", metavar="COL", required=True, help="the galaxies' redshifts")
+    add("--unit", default="log-msun", help="of the target: [log-]msun[/h|/h2] (default: log-msun)")
+    add("--h0", type=float, help="the Hubble constant of the target, in km/s/Mpc")
+    add("--omega-m", type=float, help="the matter density of the target")
+    add("--imf", help="of the target: chabrier, kroupa, salpeter or kennicutt")
+    add("--magnitudes", metavar="u,i", type=options.name_list, help="for the linear form")
+    add("--colour", metavar="g,r", type=options.name_list, help="for the linear form")
+    add("--split", metavar="A,B", type=options.number_list, help="red is colour > A + B z")
+
+
+def _add_form_options(parser: ArgumentParser, forms: tuple[str, ...]) -> None:
+    add_sample_options(parser)
+    add = parser.add_argument
+    add("-o", "--output", metavar="F.json", required=True, help="the formula file to write")
+    options.add_overwrite(parser)
+    add(
+        "--form",
+        choices=("auto", *forms),
+        default="auto",
+        help="auto keeps the simplest within 1%% of the best",
+    )
+    add("--terms", metavar="N", type=int, help="a polynomial's number of terms")
+    add("--degree", metavar="N", type=int, help="a polynomial's highest degree")
+    add("--max-coefficients", metavar="N", type=int, help="the most for the value and its error together")
+    add("--weights", metavar="COL", help="each galaxy's weight in the fit")
+    add(
+        "--validation",
+        metavar="TABLE",
+        help="choose the size and calibrate on this table, not on a random fifth",
+    )
 
 
 def run(arguments: Namespace) -> None:
@@ -68,6 +106,7 @@ def run(arguments: Namespace) -> None:
         name=Path(arguments.output).stem,
         **{name: getattr(arguments, name) for name in (*_SHARED, *_OWN[arguments.kind])},
         **options.table_options(arguments),
+        **paper_options(arguments, arguments.kind),
     )
     formula.save(arguments.output, overwrite=arguments.overwrite)
     say([*report(formula), f"Wrote {arguments.output}"])
@@ -81,5 +120,7 @@ def report(formula: Formula) -> Iterator[str]:
     yield f"  {'form':<12}{'coefficients':>12}  validation {training['size_score']}"
     for row in training["sizes"]:
         yield f"  {row['form']:<12}{row['coefficients']:>12}  {row['score']:.5f}{'  kept' * row['kept']}"
-    yield from equations(formula)
+    yield f"With its error the formula has {formula.coefficients} coefficients."
+    lines = list(equations(formula))
+    yield from lines if len(lines) <= _LONGEST_PRINTED else ["annotator show prints it in full."]
     yield f"Held-out scores: {score_line(formula.scores)}"

@@ -1,8 +1,9 @@
 """What all forms share: the bands' limits, the centred variables and the training range."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -10,18 +11,20 @@ from annotator.catalogue.columns import Schema
 from annotator.catalogue.memory import MemoryTable
 from annotator.errors import InputError
 from annotator.formula.estimate import add_steps, read_bands
-from annotator.formula.expression import Expr, apply, parse, total
+from annotator.formula.expression import Expr, apply, parse, walk
 from annotator.formula.inputs import Linker
 from annotator.formula.model import Band, Formula, MassScale
 from annotator.formula.numpy_kernel import FloatArray, run_exactly
 from annotator.formula.program import Output, Program
 from annotator.formula.steps import Range, Step
-from annotator.training.rounding import linear, significant
+from annotator.training.ellipsoid import axis_steps, distance_range, squared_distance
+from annotator.training.rounding import significant
 from annotator.training.sample import Sample
 
 #: The share of training rows beyond each edge of a variable's range.
 EDGE_SHARE = 0.0005
-_NO_RESULT = (Step("value", 0.0), Step("error", 0.0))
+#: A formula holds at most so many fitted numbers, those of its training range included.
+MOST_NUMBERS = 1_000
 
 
 @dataclass(frozen=True)
@@ -33,72 +36,87 @@ class Frame:
     is_mass: bool
     steps: tuple[Step, ...] = ()
     variables: tuple[str, ...] = ()
-    coefficients: int = 0
+    #: The variables include the bands' errors.
+    needs_errors: bool = False
+    #: The user's limit on the coefficients of the value and its error.
+    cap: int | None = None
+
+    @property
+    def kind(self) -> Literal["redshift", "mass"]:
+        return "mass" if self.is_mass else "redshift"
+
+    @property
+    def numbers(self) -> int:
+        """How many numbers the limits, the distance modulus and the training range take."""
+        own = self.steps[: [step.name for step in self.steps].index("distance") + 1]
+        items = [item for step in own for item in walk(step.expr)]
+        items += [
+            item for part in (*self.bands, *(step.range for step in own)) if part for item in astuple(part)
+        ]
+        # The value and the two kinds of error have an upper and a lower limit each.
+        return sum(isinstance(item, float) for item in items) + 6
+
+    @property
+    def most(self) -> int:
+        """The coefficients that the value and its error may have together."""
+        room = MOST_NUMBERS - self.numbers
+        return room if self.cap is None else min(self.cap, room)
 
     def formula(self, steps: Sequence[Step], form: str = "") -> Formula:
+        """With these further steps. A value or an error that none of them gives is zero."""
+        steps = (*self.steps, *steps)
+        blanks = [Step(name, 0.0) for name in ("value", "error") if all(step.name != name for step in steps)]
         return Formula(
             name=form,
-            kind="mass" if self.is_mass else "redshift",
+            kind=self.kind,
             form=form,
             bands=self.bands,
             reference=self.reference,
-            steps=(*self.steps, *steps),
+            steps=(*steps, *blanks),
+            needs_errors=self.needs_errors,
             mass=MassScale() if self.is_mass else None,
         )
 
     def values(self, sample: Sample, exprs: Sequence[Expr]) -> FloatArray:
         """A column for each expression of the frame's names, just as annotating would compute it."""
         probes = [Step(f"probe{place}", expr) for place, expr in enumerate(exprs)]
-        formula, table = self.formula([*probes, *_NO_RESULT]), MemoryTable(sample.columns)
+        formula, table = self.formula(probes), MemoryTable(sample.columns)
         linker = Linker(Schema(table).resolve)
         estimate = read_bands(linker, formula, sample.own_photometry, errors=True)
         if self.is_mass:
             estimate.values["redshift"] = linker.number("redshift", "redshift", otherwise=0.0)
         add_steps(linker, estimate, formula, "fit")
         outputs = tuple(Output(probe.name, estimate.values[probe.name]) for probe in probes)
-        program = Program(linker.inputs, tuple(linker.steps), outputs)
+        program = Program(linker.inputs, tuple(linker.steps), ()).giving(outputs)
         return np.array(list(run_exactly(program, next(table.blocks(program.inputs))).values())).T
 
-    def with_steps(self, *steps: Step, coefficients: int = 0) -> "Frame":
-        return replace(self, steps=(*self.steps, *steps), coefficients=self.coefficients + coefficients)
+    def with_steps(self, *steps: Step) -> "Frame":
+        return replace(self, steps=(*self.steps, *steps))
 
-    def with_variables(self, sample: Sample, exprs: dict[str, Expr], *, held: bool = True) -> "Frame":
+    def with_variables(
+        self, sample: Sample, exprs: Mapping[str, Expr], *, held: bool = True, margin: float = 0.05
+    ) -> "Frame":
         """Add variables, each centred on a round number and given the range that it has in the sample."""
         steps = []
         for (name, expr), values in zip(exprs.items(), self.values(sample, [*exprs.values()]).T, strict=True):
             centre = round(float(np.median(values)), 1)
-            steps.append(Step(name, apply("-", expr, centre), range_of(values - centre, held=held)))
-        return replace(
-            self.with_steps(*steps, coefficients=5 * len(steps)), variables=(*self.variables, *exprs)
-        )
+            limits = replace(range_of(values - centre, margin), held=held)
+            steps.append(Step(name, apply("-", expr, centre), limits))
+        return replace(self.with_steps(*steps), variables=(*self.variables, *exprs))
 
-    def with_ellipsoid(self, sample: Sample, names: Sequence[str]) -> "Frame":
-        """Add a test of the variables together: the Mahalanobis distance from the training population."""
-        x = self.values(sample, names)
-        covariance = np.atleast_2d(np.cov(x.T)) + 1e-4 * np.eye(len(names))
-        whiten = np.linalg.inv(np.linalg.cholesky(covariance))
-        axes = [
-            Step(
-                f"axis{row + 1}",
-                linear(
-                    [-weights @ x.mean(0), *weights], names, [0.01, *0.01 / np.sqrt(covariance.diagonal())]
-                ),
-            )
-            for row, weights in enumerate(whiten)
-        ]
-        squares = total([apply("*", axis.name, axis.name) for axis in axes])
-        frame = self.with_steps(*axes, coefficients=len(names) * (len(names) + 3) // 2 + 2)
-        near, far = np.quantile(frame.values(sample, [squares]), [0.995, 0.999])
-        limits = Range(high=significant(near, 3), far_high=significant(max(far, 2 * near), 3), held=False)
-        return frame.with_steps(Step("distance", squares, limits))
+    def with_ellipsoid(self, sample: Sample, variables: Sequence[Expr]) -> "Frame":
+        """Add the step `distance`, whose range tests the variables together."""
+        axes = axis_steps(self.values(sample, variables), variables)
+        frame, squares = self.with_steps(*axes), squared_distance(axes)
+        return frame.with_steps(Step("distance", squares, distance_range(frame.values(sample, [squares]))))
 
 
-def range_of(values: FloatArray, *, held: bool = True) -> Range:
+def range_of(values: FloatArray, margin: float) -> Range:
+    """The far edges lie beyond the edges by a quarter of the range, or by `margin` if that is more."""
     low, high = np.quantile(values, [EDGE_SHARE, 1 - EDGE_SHARE])
-    margin = max(0.25 * (high - low), 0.05)
+    margin = max(0.25 * (high - low), margin)
     edges = np.array([low, high, low - margin, high + margin]) * 100
-    edges = np.where([True, False, True, False], np.floor(edges), np.ceil(edges)) / 100
-    return replace(Range(*edges.tolist()), held=held)
+    return Range(*(np.where([True, False, True, False], np.floor(edges), np.ceil(edges)) / 100).tolist())
 
 
 def start_frame(sample: Sample, *, is_mass: bool, bands: Sequence[str] | None = None) -> Frame:

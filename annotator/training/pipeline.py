@@ -5,25 +5,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from annotator.analysis.metrics import scores
+from annotator.analysis.metrics import residual, scores
 from annotator.catalogue.annotate import predict
 from annotator.errors import InputError
 from annotator.formula.expression import Expr, apply
 from annotator.formula.model import Formula
 from annotator.formula.numpy_kernel import FloatArray
 from annotator.formula.steps import Range, Step
+from annotator.training.blend import Blend
 from annotator.training.frame import Frame
+from annotator.training.rounding import significant
 from annotator.training.sample import Sample
-from annotator.training.selection import Fit, Search, simplest
-from annotator.training.width import width_steps
+from annotator.training.selection import LOSS_NAMES, Fit, Search, losses, simplest
+from annotator.training.width import Residuals, affordable_cues, width_coefficients, width_steps
 
 VALIDATION_SHARE = 0.2
+#: The error is fitted to at most so many training rows, and as many held-out ones.
+WIDTH_ROWS = 40_000
 
 
 def generator(seed: int) -> np.random.Generator:
     if seed < 0:
         raise InputError("--seed must not be negative.")
     return np.random.default_rng(seed)
+
+
+def room_for_value(frame: Frame) -> int:
+    """The coefficients that are left when the error has its share."""
+    error = width_coefficients(frame, affordable_cues(frame))
+    if frame.most <= error:
+        raise InputError(f"--max-coefficients must be above the {error} that the error needs here.")
+    return frame.most - error
 
 
 def fit_formula(
@@ -35,49 +47,96 @@ def fit_formula(
     baseline: Expr = 0.0,
     limits: Range | None = None,
 ) -> Formula:
-    """The formula `baseline + form(variables)`, held within `limits`."""
-    x = frame.values(sample, frame.variables)
-    y = sample["target"] - frame.values(sample, [baseline])[:, 0]
-    weights = sample.columns.get("weight", np.ones(len(y)))
-    order = rng.permutation(len(y))
-    held_out, training = np.split(order, [round(VALIDATION_SHARE * len(y))])
-    candidates = list(search(x[training], y[training], weights[training]))
-    misses = [candidate.fit.predict(x[held_out]) - y[held_out] for candidate in candidates]
-    losses = [float(np.sqrt(np.average(miss**2, weights=weights[held_out]))) for miss in misses]
-    best = simplest(candidates, losses)
-    validation = sample.take(held_out)
-    width, width_size = width_steps(frame, validation, misses[best], list(frame.variables))
+    """The formula `baseline + form(variables)`, held within `limits`.
+
+    Without validation rows of the sample's own, a fifth is held out, and joins the rest in the last fit.
+    """
+
+    def rows(part: Sample) -> tuple[FloatArray, FloatArray, FloatArray]:
+        values = frame.values(part, [*frame.variables, baseline])
+        return values[:, :-1], part["target"] - values[:, -1], part.weights
+
+    def value(fit: Fit, part: Sample) -> FloatArray:
+        x, y, _ = rows(part)
+        return part["target"] - y + fit.predict(x)
 
     def assemble(fit: Fit) -> Formula:
         steps, result = fit.steps(frame.variables)
-        value = Step("value", apply("+", baseline, result), limits)
-        formula = frame.formula([*steps, value, *width], fit.form)
-        return replace(formula, coefficients=frame.coefficients + fit.coefficients + width_size)
+        whole = frame.with_steps(*steps, Step("value", apply("+", baseline, result), limits))
+        width, size = width_steps(
+            whole, residuals, _cues(frame, fit, baseline, residuals), lambda part: value(fit, part)
+        )
+        if (size := size + fit.coefficients) > frame.most:
+            raise InputError(
+                f"this formula needs {size} coefficients: raise --max-coefficients, or leave it out."
+            )
+        return replace(whole.formula(width, fit.form), coefficients=size)
 
+    training, held_out = _split(sample, rng)
+    validation = _within_range(frame, held_out)
+    candidates = list(search(*rows(training)))
+    misses = [residual(frame.kind, value(item.fit, validation), validation["target"]) for item in candidates]
+    measured = losses(frame.kind, misses, validation.weights)
+    kept = candidates[simplest(candidates, measured)]
+    fitted, unseen = training.thinned(WIDTH_ROWS), validation.thinned(WIDTH_ROWS)
+    both = fitted.joined(unseen)
+    residuals = Residuals(both, value(kept.fit, both) - both["target"], np.arange(len(both)) >= len(fitted))
+    tested = assemble(kept.fit)
     sizes = [
         {
             "form": item.fit.form,
             "coefficients": item.fit.coefficients,
-            "score": round(loss, 6),
-            "kept": place == best,
+            "score": round(score, 6),
+            "kept": item is kept,
         }
-        for place, (item, loss) in enumerate(zip(candidates, losses, strict=True))
+        for item, score in zip(candidates, measured, strict=True)
     ]
     return replace(
-        assemble(candidates[best].refit(x, y, weights)),
+        tested if sample.validation else assemble(kept.refit(*rows(sample))),
         photometry=(sample.photometry,),
         aperture=sample.photometry.aperture,
         dereddened=sample.photometry.removes_extinction or None,
-        scores=_held_out_scores(assemble(candidates[best].fit), validation),
+        scores=_held_out_scores(tested, validation),
         training={
             "target": sample.names["target"],
+            **({"weights": sample.names["weight"]} if "weight" in sample.names else {}),
             "rows": len(sample),
             "left_out": dict(sample.left_out),
+            "validation_rows": len(held_out),
             "columns": sample.columns_read,
-            "size_score": "rms",
+            "range_numbers": frame.numbers,
+            "size_score": LOSS_NAMES[frame.kind],
             "sizes": sizes,
         },
     )
+
+
+def _split(sample: Sample, rng: np.random.Generator) -> tuple[Sample, Sample]:
+    if sample.validation:
+        return sample, sample.validation
+    held_out, training = np.split(rng.permutation(len(sample)), [round(VALIDATION_SHARE * len(sample))])
+    return sample.take(training), sample.take(held_out)
+
+
+def _within_range(frame: Frame, sample: Sample) -> Sample:
+    """The rows that will get values. The others say nothing of the formula."""
+    given = np.isfinite(predict_sample(frame.formula([]), sample)[0])
+    if given.mean() < 0.5:
+        raise InputError(
+            "most validation rows lie outside the training range: use galaxies of one population."
+        )
+    return sample.take(given)
+
+
+def _cues(frame: Frame, fit: Fit, baseline: Expr, residuals: Residuals) -> list[Expr]:
+    """What the size of the error may depend on, the most telling first."""
+    # The bands' errors enter the error by propagation alone, so that it is sure to grow with them.
+    brightness, *others = (name for name in frame.variables if not name.startswith("log_err_"))
+    result = apply("-", "value", baseline)
+    if isinstance(fit, Blend):
+        spread, *bends = fit.cues(significant(np.median(np.abs(residuals.misses)) + 1e-4, 1))
+        return [spread, brightness, result, *others, *bends]
+    return [brightness, result, *others, *(apply("abs", name) for name in (brightness, *others))]
 
 
 def predict_sample(formula: Formula, sample: Sample) -> Sequence[FloatArray]:

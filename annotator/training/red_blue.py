@@ -27,14 +27,13 @@ class RedBlue:
 
     def predict(self, x: FloatArray) -> FloatArray:
         design = _design(x)
-        return np.where(_is_red(x, self.line), design @ self.red, design @ self.blue)
+        return np.where(is_red(x, self.line), design @ self.red, design @ self.blue)
 
     def steps(self, variables: Sequence[str]) -> tuple[list[Step], Expr]:
-        exact = [1e-9] * 5
         steps = [
-            Step("valley", linear(self.line, [variables[REDSHIFT]], exact[:2])),
-            Step("red", linear(self.red, variables, exact)),
-            Step("blue", linear(self.blue, variables, exact)),
+            Step("valley", linear(self.line, [variables[REDSHIFT]])),
+            Step("red", linear(self.red, variables)),
+            Step("blue", linear(self.blue, variables)),
         ]
         return steps, apply("select", apply(">", variables[COLOUR], "valley"), "red", "blue")
 
@@ -43,7 +42,7 @@ def _design(x: FloatArray) -> FloatArray:
     return np.column_stack([np.ones(len(x)), x])
 
 
-def _is_red(x: FloatArray, line: Line) -> Array:
+def is_red(x: FloatArray, line: Line) -> Array:
     return np.asarray(x[:, COLOUR] > line[0] + line[1] * x[:, REDSHIFT])
 
 
@@ -59,7 +58,7 @@ def _least_absolute(design: FloatArray, y: FloatArray, weights: FloatArray) -> F
 
 
 def fit_red_blue(line: Line, x: FloatArray, y: FloatArray, weights: FloatArray) -> RedBlue:
-    design, red = _design(x), _is_red(x, line)
+    design, red = _design(x), is_red(x, line)
     # A side with hardly any galaxies cannot have a relation of its own.
     sides = [side if side.sum() >= 15 else np.ones_like(side) for side in (red, ~red)]
     return RedBlue(line, *(_least_absolute(design[side], y[side], weights[side]) for side in sides))

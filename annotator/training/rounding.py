@@ -15,7 +15,9 @@ def rounded(value: float, tolerance: float) -> float:
     return round(float(value), -math.floor(math.log10(2 * tolerance))) + 0.0
 
 
-def linear(coefficients: Iterable[float], names: Sequence[Expr], tolerances: Iterable[float]) -> Expr:
-    """A constant, then a multiple of each name, with each coefficient rounded to its tolerance."""
-    terms = zip(coefficients, [1.0, *names], tolerances, strict=True)
-    return total([apply("*", rounded(value, tolerance), name) for value, name, tolerance in terms])
+def linear(values: Iterable[float], names: Sequence[Expr], tolerances: Iterable[float] | None = None) -> Expr:
+    """A constant, then a multiple of each name, with each coefficient rounded to its tolerance if given."""
+    if tolerances is not None:
+        values = [rounded(value, tolerance) for value, tolerance in zip(values, tolerances, strict=True)]
+    terms = zip(values, [1.0, *names], strict=True)
+    return total([apply("*", float(value), name) for value, name in terms])

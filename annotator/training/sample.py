@@ -1,6 +1,6 @@
 """The rows of a table that a formula can learn from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from annotator.catalogue.plausibility import check_magnitudes
 from annotator.catalogue.table import Table
 from annotator.errors import InputError
 from annotator.formula.condition import condition
-from annotator.formula.expression import Expr, apply
+from annotator.formula.expression import LARGEST, Expr, apply
 from annotator.formula.inputs import Input, Linker
 from annotator.formula.magnitudes import measure, measure_total
 from annotator.formula.numpy_kernel import Array, FloatArray, run_exactly
@@ -43,6 +43,8 @@ class Sample:
     columns_read: list[str]
     #: The number of rows left out, by reason.
     left_out: Mapping[str, int] = field(default_factory=dict)
+    #: The rows of a table that the user gave for validation.
+    validation: "Sample | None" = None
 
     def __len__(self) -> int:
         return len(self.columns["target"])
@@ -53,6 +55,10 @@ class Sample:
     @property
     def bands(self) -> tuple[str, ...]:
         return tuple(self.photometry.bands)
+
+    @property
+    def weights(self) -> FloatArray:
+        return self["weight"] / self["weight"].mean() if "weight" in self.columns else np.ones(len(self))
 
     @property
     def own_photometry(self) -> Photometry:
@@ -66,6 +72,22 @@ class Sample:
 
     def take(self, rows: Array) -> "Sample":
         return replace(self, columns={name: values[rows] for name, values in self.columns.items()})
+
+    def thinned(self, most: int) -> "Sample":
+        return self.take(np.arange(0, len(self), (len(self) - 1) // most + 1))
+
+    def joined(self, other: "Sample") -> "Sample":
+        return self.changed(**{name: np.concatenate([self[name], other[name]]) for name in self.columns})
+
+    def with_validation(self, change: Callable[["Sample"], "Sample"]) -> "Sample":
+        """Make the same change to these rows and to the validation rows."""
+        changed = change(self)
+        try:
+            return (
+                changed if self.validation is None else replace(changed, validation=change(self.validation))
+            )
+        except InputError as error:
+            raise InputError(f"--validation: {error}") from error
 
     def changed(self, **columns: FloatArray) -> "Sample":
         return replace(self, columns={**self.columns, **columns})
@@ -92,13 +114,32 @@ def read_sample(
     photometry: Photometry | None,
     wanted: Mapping[str, str | None],
     *,
+    weights: str | None = None,
+    validation: Any = None,
+    **options: Any,
+) -> Sample:
+    """The rows with usable photometry. `wanted` names further columns by kind; their values are unchecked."""
+    wanted = {**wanted, "weight": weights}
+    sample = _read_rows(source, photometry, wanted, **options)
+    if validation is None:
+        return sample
+    rows = _read_rows(validation, sample.photometry, wanted, **options)
+    if rows.columns.keys() != sample.columns.keys():
+        raise InputError("the --validation table lacks the bands' errors, which the training table has.")
+    return replace(sample, validation=rows)
+
+
+def _read_rows(
+    source: Any,
+    photometry: Photometry | None,
+    wanted: Mapping[str, str | None],
+    *,
     reference: str | None = None,
     asinh: bool = False,
     where: str | None = None,
     hdu: int | str | None = None,
     names: list[str] | None = None,
 ) -> Sample:
-    """The rows with usable photometry. `wanted` names further columns by kind; their values are unchecked."""
     if photometry is None or len(photometry.bands) < 2:
         raise InputError("training needs two or more bands: give --bands, blue to red, or --survey.")
     if photometry.rename:
@@ -121,6 +162,9 @@ def read_sample(
     sample = Sample(columns, program.photometry[0], reference, softening, found, program.describe_inputs())
     sample = sample.keeping(selected, "not a galaxy, or not selected")
     sample = sample.keeping(complete[selected], "a band is missing")
+    if "weight" in columns:
+        usable = (sample["weight"] > 0) & (sample["weight"] < LARGEST)
+        sample = sample.keeping(usable, "the weight is not a positive number")
     brightness = np.maximum(sample[f"mag_{reference}"], sample.columns.get("total", 0.0))
     return sample.keeping(brightness < 35, f"undetected in the reference band {reference}")
 

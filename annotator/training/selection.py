@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Protocol
 
-from annotator.errors import InputError
+import numpy as np
+
 from annotator.formula.expression import Expr
 from annotator.formula.numpy_kernel import FloatArray
 from annotator.formula.steps import Step
-from annotator.training.polynomial import fit_terms, gram_matrix, monomials
-from annotator.training.subsets import Subsets
 
-SIZES = (3, 5, 8, 12, 16, 20, 30, 40, 60)
+#: What `losses` measures, by kind of formula.
+LOSS_NAMES = {"redshift": "capped mean |Δz|/(1+z)", "mass": "mean |Δ log M|"}
+#: A redshift's residual counts as at most this many times the best candidate's median one.
+CAP = 5
 
 
 class Fit(Protocol):
@@ -41,29 +42,15 @@ class Candidate:
 Search = Callable[[FloatArray, FloatArray, FloatArray], Iterator[Candidate]]
 
 
-def polynomial_search(terms: int | None, degree: int | None) -> Search:
-    def search(x: FloatArray, y: FloatArray, weights: FloatArray) -> Iterator[Candidate]:
-        candidates = monomials(x.shape[1], degree)
-        most = min(len(candidates), len(x) // 3)
-        if terms is not None and not 1 <= terms <= most:
-            raise InputError(f"--terms must be 1 to {most} for these rows, bands and degree.")
-
-        def best(sizes: Sequence[int], x: FloatArray, y: FloatArray, weights: FloatArray) -> list[Fit]:
-            subsets = Subsets(gram_matrix(x, y, weights, candidates))
-            return [
-                fit_terms(x, y, weights, [candidates[i] for i in sorted(c)]) for c in subsets.search(sizes)
-            ]
-
-        def refit(size: int, *rows: FloatArray) -> Fit:
-            return best([size], *rows)[0]
-
-        for fit in best([terms] if terms else sorted({min(size, most) for size in SIZES}), x, y, weights):
-            yield Candidate(fit, partial(refit, fit.coefficients))
-
-    return search
+def losses(kind: str, residuals: Sequence[FloatArray], weights: FloatArray) -> list[float]:
+    """Each candidate's score. Uncapped, a few catastrophic redshifts would decide; a median is too noisy."""
+    sizes = np.abs(residuals)
+    if kind == "redshift":
+        sizes = np.minimum(sizes, CAP * np.median(sizes, axis=1).min() + 1e-9)
+    return list(np.average(sizes, axis=1, weights=weights).tolist())
 
 
-def simplest(candidates: Sequence[Candidate], losses: Sequence[float]) -> int:
+def simplest(candidates: Sequence[Candidate], scores: Sequence[float]) -> int:
     """The place of the smallest candidate within 1% of the best."""
-    good = [place for place, loss in enumerate(losses) if loss <= 1.01 * min(losses)]
+    good = [place for place, score in enumerate(scores) if score <= 1.01 * min(scores) + 1e-7]
     return min(good, key=lambda place: candidates[place].fit.coefficients)

@@ -1,34 +1,135 @@
-"""The 68% half-width of a formula's error, as a closed form fitted to held-out residuals."""
+"""The 68% half-width of a formula's error, as a closed form fitted to its residuals.
+
+    error = exp(a linear function of some cues)                            without error columns
+    error = exp(another) × sqrt(floor + Σ (s_B × err_B)²)                  with them
+
+s_B is how steeply the value typically follows band B, so the error grows with the magnitudes' errors as
+propagation says, with no derivatives in the formula.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from annotator.formula.expression import Expr, apply, parse
-from annotator.formula.numpy_kernel import FloatArray
-from annotator.formula.steps import Step
+from annotator.formula.expression import Expr, apply, total
+from annotator.formula.numpy_kernel import Array, FloatArray
+from annotator.formula.steps import Step, fill
 from annotator.training.frame import Frame
-from annotator.training.rounding import linear
+from annotator.training.rounding import linear, significant
 from annotator.training.sample import Sample
 
-
-def width_steps(frame: Frame, sample: Sample, misses: FloatArray, names: list[str]) -> tuple[list[Step], int]:
-    """Steps that end in `error`, and the number of their coefficients."""
-    plain = _log_width(frame.values(sample, names), misses, names)
-    if not sample.photometry.has_errors:
-        return [Step("log_width", plain), Step("error", parse("exp(log_width)"))], len(names) + 1
-    squares = " + ".join(f"min(err_{b.name}, 1) * {1 / (b.error or 1):.3g}" for b in frame.bands)
-    noise = Step("noise", parse(f"log10({squares})"))
-    full = _log_width(frame.with_steps(noise).values(sample, [*names, "noise"]), misses, [*names, "noise"])
-    choice = apply("select", parse("has_errors > 0"), full, plain)
-    return [noise, Step("log_width", choice), Step("error", parse("exp(log_width)"))], 2 * len(names) + 3
+COVERAGE = 0.68
+MOST_CUES = 32
+ROWS_PER_CUE = 40
+#: Larger magnitude errors say no more than "undetected".
+LARGEST_ERROR = 1.0
+#: The floors that are tried, as multiples of the variance that photometry leaves unexplained.
+FLOORS = (1, 3, 9)
+_RIDGE = 10.0
 
 
-def _log_width(x: FloatArray, misses: FloatArray, names: list[str]) -> Expr:
+@dataclass(frozen=True)
+class Residuals:
+    """The misses of a fit that did not see the rows marked `held_out`."""
+
+    sample: Sample
+    misses: FloatArray
+    held_out: Array
+
+    def log_sizes(self) -> FloatArray:
+        """Rows that were fitted help to shape the error, once widened to match the others."""
+        sizes = np.abs(self.misses) + 1e-6
+        fitted, held_out = (np.quantile(sizes[rows], COVERAGE) for rows in (~self.held_out, self.held_out))
+        return np.asarray(np.log(np.where(self.held_out, sizes, sizes * held_out / fitted)))
+
+
+def width_coefficients(frame: Frame, cues: int) -> int:
+    """The size of an error with so many cues."""
+    if frame.bands[0].error is None:
+        return cues + 1
+    return (1 if frame.needs_errors else 2) * (cues + 1) + len(frame.bands) + 1
+
+
+def affordable_cues(frame: Frame) -> int:
+    """The error may take a fifth of the formula's coefficients."""
+    counts = range(1, MOST_CUES + 1)
+    return max((count for count in counts if width_coefficients(frame, count) <= frame.most // 5), default=0)
+
+
+def width_steps(
+    frame: Frame, residuals: Residuals, cues: Sequence[Expr], value: Callable[[Sample], FloatArray]
+) -> tuple[list[Step], int]:
+    """Steps that end in `error`, and the number of their coefficients. The frame's steps define the cues."""
+    sample, sizes = residuals.sample, residuals.log_sizes()
+    cues = cues[: min(affordable_cues(frame), len(sample) // ROWS_PER_CUE)]
+    steps = [Step(f"cue{place}", cue) for place, cue in enumerate(cues, 1) if not isinstance(cue, str)]
+    names = [cue if isinstance(cue, str) else f"cue{place}" for place, cue in enumerate(cues, 1)]
+    x = frame.values(sample, [frame.variables[0], *cues])[:, 1:]
+
+    def fitted(log_noise: FloatArray) -> tuple[float, Expr]:
+        return _log_width(x, names, sizes - log_noise, residuals)
+
+    error: Expr = 0.0
+    if not frame.needs_errors:
+        steps.append(Step("log_width", fitted(np.zeros(len(sizes)))[1]))
+        error = apply("exp", "log_width")
+    if sample.photometry.has_errors:
+        shifts = _shifts(frame, sample, value)
+        steps += shifts
+        squares = total([apply("*", shift.name, shift.name) for shift in shifts])
+        noise = frame.with_steps(*shifts).values(sample, [squares])[:, 0]
+        variance = np.exp(2 * np.quantile(sizes, COVERAGE))
+        floors = [significant(k * max(variance - np.median(noise), 0.1 * variance), 2) for k in FLOORS]
+        fits = {floor: fitted(0.5 * np.log(floor + noise)) for floor in floors}
+        floor = min(floors, key=lambda floor: fits[floor][0])
+        steps.append(Step("log_gain", fits[floor][1]))
+        noisy = fill("exp(log_gain) * sqrt(floor + squares)", floor=floor, squares=squares)
+        error = noisy if frame.needs_errors else fill("select(has_errors > 0, a, b)", a=noisy, b=error)
+    return [*steps, Step("error", error)], width_coefficients(frame, len(cues))
+
+
+def _shifts(frame: Frame, sample: Sample, value: Callable[[Sample], FloatArray]) -> list[Step]:
+    """For each band, its error times the value's typical slope."""
+    sample = sample.thinned(1000)
+    errors = [fill("min(e, most)", e=f"err_{band.name}", most=LARGEST_ERROR) for band in frame.bands]
+    steps, before, nudge = [], value(sample), 0.02
+    for band, error, sizes in zip(frame.bands, errors, frame.values(sample, errors).T, strict=True):
+        column = f"mag_{band.name}"
+        slopes = np.abs(value(sample.changed(**{column: sample[column] - nudge})) - before) / nudge
+        slope = np.quantile(slopes * sizes, COVERAGE) / np.quantile(sizes, COVERAGE)
+        steps.append(Step(f"noise_{band.name}", apply("*", significant(max(slope, 1e-4), 2), error)))
+    return steps
+
+
+def _log_width(
+    x: FloatArray, names: list[str], sizes: FloatArray, residuals: Residuals
+) -> tuple[float, Expr]:
+    """The loss and the expression of the 68% quantile of the sizes: shaped on all rows, set on held-out ones."""
+    weights, held_out = residuals.sample.weights, residuals.held_out
     design = np.column_stack([np.ones(len(x)), x])
-    misses = np.abs(misses) + 1e-9
-    values = np.zeros(design.shape[1])
-    values[0] = np.log(np.median(misses))
-    solve = np.linalg.pinv(design)
-    for _ in range(30):
-        values += solve @ ((misses > np.exp(design @ values)) - 0.32)
-    values[0] += np.log(np.quantile(misses / np.exp(design @ values), 0.68))
-    return linear(values, names, 0.002 / (np.sqrt((design**2).mean(0)) + 0.01))
+    values = _quantile_line(x, sizes, weights)
+    # Fitted rows understate how much harder the hard galaxies are.
+    shape = design[held_out] @ values
+    values *= 1 + _quantile_line(shape[:, None], sizes[held_out] - shape, weights[held_out])[1]
+    excess = sizes - design @ values
+    level = np.quantile(excess[held_out], COVERAGE, weights=weights[held_out], method="inverted_cdf")
+    values[0] += level
+    loss = np.average((excess - level) * (COVERAGE - (excess < level)), weights=weights)
+    line = linear(values, names, 0.002 / (np.sqrt((design**2).mean(0)) + 0.01))
+    # Held near what was seen, so that no input can overflow the exponential.
+    low, high = np.quantile(design @ values, [0.002, 1]).tolist()
+    return float(loss), apply("clamp", line, round(low - 0.1, 1), round(high + 0.5, 1))
+
+
+def _quantile_line(x: FloatArray, y: FloatArray, weights: FloatArray) -> FloatArray:
+    """The constant and slopes of a quantile regression with a ridge penalty, by reweighted least squares."""
+    mean, spread = x.mean(0), x.std(0) + 1e-3
+    design = np.column_stack([np.ones(len(x)), (x - mean) / spread])
+    penalty = np.diag([0.0] + [_RIDGE] * x.shape[1])
+    miss, weights = np.ones(len(y)), weights / weights.mean()
+    for _ in range(20):
+        weighted = design.T * (weights * np.abs(COVERAGE - (miss < 0)) / np.maximum(np.abs(miss), 0.05))
+        values = np.linalg.solve(weighted @ design + penalty, weighted @ y)
+        miss = y - design @ values
+    return np.concatenate([[values[0] - values[1:] @ (mean / spread)], values[1:] / spread])

@@ -1,0 +1,177 @@
+"""Fitting a blend by stochastic gradient descent.
+
+The descent starts on the likelihood of a mixture of Student's t distributions, one for each relation. That
+makes the relations specialise, where colours are ambiguous, rather than average. It then shifts to a robust
+loss on the blended value, which is what the formula gives.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from annotator.formula.numpy_kernel import Array, FloatArray
+from annotator.training.blend import Blend, Shape, blend_inputs
+from annotator.training.optimiser import Adam, Soap
+
+RATE = 0.015
+#: The weight that the mixture's likelihood keeps at the end.
+MIXTURE = 0.15
+#: The loss is Cauchy's, this many scatters wide, plus a little |residual| so that no galaxy is given up.
+CAUCHY_WIDTH, TAIL = 1.2, 0.2
+#: The precision of a Gaussian prior on the scaled slopes. It matters where rows are few or noisy.
+PRIOR = 100.0
+BEND_CENTRE = 1.3
+SAMPLE_ROWS = 4_000
+
+
+class Descent:
+    """A blend while it is fitted: in float32, on whitened variables and a standardised target."""
+
+    def __init__(
+        self, shape: Shape, x: FloatArray, y: FloatArray, rng: np.random.Generator, *, relative: bool
+    ) -> None:
+        self.rng, self.relative, self.count = rng, relative, shape.relations
+        self.whitening = _whitening(x)
+        self.centre, self.unit = float(np.median(y)), float(y.std()) + 1e-6
+        some = rng.permutation(len(y))[:SAMPLE_ROWS]
+        rows = self._rows(x[some], y[some], np.ones(len(some))).astype(float)
+        inputs, target = rows[:-3], rows[-3]
+        line = np.linalg.lstsq(inputs.T, target, rcond=1e-6)[0]
+        self.scatter = 1.5 * float(np.median(np.abs(target - line @ inputs))) + 1e-4
+        # Each relation starts as half the overall trend, through one cluster, and with weight near it.
+        stretch = np.sqrt(len(inputs) - 1)
+        centres = _clusters(np.vstack([inputs[1:] / stretch, target]).T, self.count, rng)
+        places, levels = centres[:, :-1] * stretch, centres[:, -1]
+        gates = SHARP * np.column_stack([-0.5 * (places**2).sum(1), places])
+        relations = np.column_stack([levels - places @ line[1:] / 2, np.tile(line[1:] / 2, (self.count, 1))])
+        #: The gates above the relations.
+        self.table = np.pad(np.vstack([gates, relations]), ((0, 0), (0, shape.bends))).astype(np.float32)
+        self.ridges = (RID * rng.normal(size=(shape.bends, len(inputs))) / stretch).astype(np.float32)
+        self.log_widths = np.full((self.count, 1), np.log(self.scatter), np.float32)
+
+    def _rows(self, x: FloatArray, y: FloatArray, weights: FloatArray) -> Array:
+        """A column for each galaxy: 1, its variables, its target, its residual's scale and its weight."""
+        scale = (1 + self.centre) / (1 + y) if self.relative else np.ones(len(y))
+        inputs = self.whitening[:, 1:] @ x.T + self.whitening[:, :1]
+        others = [(y - self.centre) / self.unit, scale, weights / weights.mean()]
+        return np.vstack([inputs, *others], dtype=np.float32)
+
+    def fit(self, x: FloatArray, y: FloatArray, weights: FloatArray) -> Blend:
+        fresh = not hasattr(self, "seen")
+        self.seen = 1
+        share = ((self.table.size + self.ridges.size) / 800) ** 0.5
+        return self.run(
+            x,
+            y,
+            weights,
+            int(np.clip(1.2 * len(y), 600, 16000) * share * (1 if fresh else 0.6)) + 200,
+            fresh=fresh,
+        )
+
+    def run(self, x: FloatArray, y: FloatArray, weights: FloatArray, steps: int, *, fresh: bool) -> Blend:
+        """Descend on these rows, from the start if `fresh` and else gently onwards, and round the result."""
+        size = int(np.clip(len(y) // BATCHES, min(128, len(y)), 1024))
+        optimisers = [Soap(self.table), Soap(self.ridges), Adam(self.log_widths)]
+        share = size * float((weights**2).sum() / weights.sum() ** 2)
+        for step, batch in zip(range(steps), self._batches(self._rows(x, y, weights), size), strict=False):
+            done = step / steps
+            mixture = min(1.0, max(MIXTURE, (0.5 - done) / 0.3)) if fresh else MIXTURE
+            rate = RATE * min(
+                (step + 1) / 100, 1.0 if fresh else REFIT, 2 * (1 - done) * (1.0 if fresh else REFIT)
+            )
+            gradients = self._gradients(batch, mixture)
+            prior = PRIOR * self.scatter**2 * share
+            gradients[0][: self.count, 1:] += prior * GATE_PRIOR * self.table[: self.count, 1:]
+            gradients[0][self.count :, 1:] += prior * REL_PRIOR * self.table[self.count :, 1:]
+            gradients[1][:, 1:] += prior * RIDGE_PRIOR * self.ridges[:, 1:]
+            for optimiser, gradient in zip(optimisers, gradients, strict=True):
+                optimiser.step(gradient, rate)
+            np.clip(self.log_widths, -9, 2, out=self.log_widths)
+            if WD:
+                self.table[:, 1:] *= 1 - rate * WD
+                self.ridges *= 1 - rate * WD
+        some = x[:: len(x) // SAMPLE_ROWS + 1]
+        return self._blend(some).rounded(some, 0.015 * self.scatter * self.unit)
+
+    def _batches(self, rows: Array, size: int) -> Iterator[Array]:
+        while True:
+            shuffled = rows.take(self.rng.permutation(rows.shape[1]), axis=1)
+            yield from (shuffled[:, end - size : end] for end in range(size, rows.shape[1] + 1, size))
+
+    def _gradients(self, batch: Array, mixture: float) -> list[Array]:
+        """Of the batch's loss, with respect to the table, the ridges and the widths."""
+        plain, (target, scale, weight) = batch[:-3], batch[-3:]
+        ridges = self.ridges @ plain
+        bends = np.sqrt(1 + ridges * ridges)
+        inputs = np.concatenate([plain, bends - BEND_CENTRE])
+        outputs = self.table @ inputs
+        gates, values = outputs[: self.count], outputs[self.count :]
+        shares = np.exp(np.maximum(gates - gates.max(0), -30))
+        shares /= shares.sum(0)
+
+        # The mixture, with three degrees of freedom. `blame` is the chance that a relation made the galaxy.
+        precision = np.exp(-self.log_widths)
+        misses = (values - target) * scale * precision
+        damping = 3 / (3 + misses * misses)
+        blame = shares * precision * damping * damping + 1e-20
+        blame *= mixture * weight / blame.sum(0)
+        pull = blame * damping * misses * (4 / 3)
+        for_widths = (blame - pull * misses).sum(1, keepdims=True)
+
+        # The blended value. Galaxies that the mixture finds easy are held to a narrower loss.
+        value = (shares * values).sum(0)
+        miss = (value - target) * scale
+        middle = len(miss) // 2
+        self.scatter += 0.01 * (
+            1.48 * float(np.partition(np.abs(miss), middle)[middle]) + 1e-5 - self.scatter
+        )
+        log_width = self.log_widths[:, 0] @ shares
+        width = CAUCHY_WIDTH * self.scatter * np.exp(HET * (log_width - log_width.mean()))
+        slope = 2 * miss / (width * width + miss * miss) + TAIL / self.scatter * np.sign(miss)
+        push = shares * ((1 - mixture) * slope * scale * weight)
+
+        for_gates = shares * (mixture * weight) - blame + push * (values - value)
+        for_outputs = np.concatenate([for_gates, pull * precision * scale + push])
+        for_bends = self.table[:, len(plain) :].T @ for_outputs
+        return [for_outputs @ inputs.T, (for_bends * ridges / bends) @ plain.T, for_widths]
+
+    def _blend(self, x: FloatArray) -> Blend:
+        """The same function in the frame's own variables and the target's own unit."""
+        plain = len(self.whitening)
+        on_bends = self.table[:, plain:].astype(float)
+        table = np.column_stack([self.table[:, :plain] @ self.whitening, on_bends])
+        table[:, 0] -= BEND_CENTRE * on_bends.sum(1)
+        gates, relations = table[: self.count], table[self.count :] * self.unit
+        relations[:, 0] += self.centre
+        ridges = self.ridges @ self.whitening
+        # The weight of 1 goes to the relation that is never far behind, so that the exponents stay small.
+        levels = gates @ blend_inputs(ridges, x)
+        order = np.argsort((levels.max(0) - levels).max(1), kind="stable")
+        return Blend(ridges, gates[order[1:]] - gates[order[0]], relations[order])
+
+
+RID = 1.0
+SHARP = 1.0
+WD = 0.0
+JIT = 0.0
+HET = 1.0
+BATCHES = 24
+REFIT = 0.5
+GATE_PRIOR = REL_PRIOR = RIDGE_PRIOR = 1.0
+
+
+def _whitening(x: FloatArray) -> FloatArray:
+    """The matrix that takes (1, x) to 1 and nearly uncorrelated variables of unit variance."""
+    mean, spread = x.mean(0), x.std(0) + 1e-3
+    values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(x.T)) / np.outer(spread, spread))
+    matrix = (vectors / np.sqrt(values + 0.02)) @ vectors.T / spread
+    return np.block([[np.ones((1, 1)), np.zeros((1, len(mean)))], [-(matrix @ mean)[:, None], matrix]])
+
+
+def _clusters(points: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+    """The centres after a few rounds of k-means."""
+    centres = points[rng.choice(len(points), count, replace=False)]
+    for _ in range(8):
+        members = ((centres**2).sum(1) - 2 * points @ centres.T).argmin(1) == np.arange(count)[:, None]
+        centres = (centres + members @ points) / (1 + members.sum(1, keepdims=True))
+    return np.asarray(centres)

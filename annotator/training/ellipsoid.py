@@ -1,0 +1,36 @@
+"""A test of a galaxy's variables together: their Mahalanobis distance from the training population."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from annotator.formula.expression import Expr, apply, total
+from annotator.formula.numpy_kernel import FloatArray
+from annotator.formula.steps import Range, Step
+from annotator.training.rounding import linear, significant
+
+#: With many variables, each is compared with only a few of those before it, to stay within so many slopes.
+MOST_SLOPES = 150
+
+
+def axis_steps(x: FloatArray, variables: Sequence[Expr]) -> list[Step]:
+    """For each variable, how many standard deviations it lies from what those before it lead one to expect."""
+    covariance = np.atleast_2d(np.cov(x.T)) + 1e-4 * np.eye(len(variables))
+    mean, spread, reach = x.mean(0), np.sqrt(covariance.diagonal()), max(MOST_SLOPES // len(variables), 2)
+    steps = []
+    for end in range(1, len(variables) + 1):
+        some = slice(max(end - reach, 0), end)
+        slopes = np.linalg.inv(np.linalg.cholesky(covariance[some, some]))[-1]
+        line = linear([-slopes @ mean[some], *slopes], variables[some], [0.01, *0.01 / spread[some]])
+        steps.append(Step(f"axis{end}", line))
+    return steps
+
+
+def squared_distance(axes: Sequence[Step]) -> Expr:
+    return total([apply("*", axis.name, axis.name) for axis in axes])
+
+
+def distance_range(squares: FloatArray) -> Range:
+    """One training row in a hundred lies beyond the edge, and at most one in a thousand beyond the far edge."""
+    edge, rare, rarest = np.quantile(squares, [0.99, 0.995, 0.999]) + 1
+    return Range(high=significant(edge, 3), far_high=significant(max(rarest, 2 * rare), 3), held=False)
