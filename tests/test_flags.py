@@ -94,21 +94,36 @@ def test_a_known_redshift_frees_the_mass_from_z_phot():
     assert row["log_mstar_err"] == pytest.approx(0.1)
 
 
-def test_the_redshift_error_reaches_the_mass():
-    row = one([REDSHIFT, MASS])
-    assert row["log_mstar_err"] == pytest.approx(
-        np.hypot(0.1, 2 / np.log(10) / row["z_phot"] * row["z_phot_err"])
+@pytest.mark.parametrize(
+    ("z", "error"), [(0.3, 0.003), (0.3, 0.03), (0.1, 0.04), (0.03, 0.03), (0.015, 0.05)]
+)
+def test_the_redshift_error_reaches_the_mass(z, error):
+    """Against the scatter of masses at redshifts drawn from that error."""
+    rng = np.random.default_rng(0)
+    drawn = rng.normal(z, error, 100_000)
+    drawn = drawn[drawn > 0]
+    misses = 2 * np.log10(drawn / z) + rng.normal(0, 0.1, len(drawn))
+    table = {name: np.array([value] * 2) for name, value in (GOOD | {"z_spec": z}).items()}
+    result = MASS.predict(table | {"dz": np.array([error, np.nan])}, redshift="z_spec", redshift_err="dz")
+    assert result["log_mstar_err"][0] == pytest.approx(
+        np.quantile(abs(misses), 0.68), rel=0.03 + 0.1 * min(error / z, 1)
     )
-    table = {name: np.array([value] * 2) for name, value in GOOD.items()} | {"dz": np.array([0.03, np.nan])}
-    result = MASS.predict(table, redshift="z_spec", redshift_err="dz")
-    assert result["log_mstar_err"] == pytest.approx([np.hypot(0.1, 0.2 / np.log(10)), 0.1])
-    assert list(result["log_mstar_flag"]) == [0, 4]
+    assert result["log_mstar_err"][1] == pytest.approx(0.1) and result["log_mstar_flag"][1] == 4
+
+
+def test_z_phot_err_reaches_the_mass_as_a_column_of_errors_does():
+    table = annotate(planted.galaxies(100), [REDSHIFT, MASS])
+    by_column = MASS.predict(table, redshift="z_phot", redshift_err="z_phot_err")
+    np.testing.assert_allclose(table["log_mstar_err"], by_column["log_mstar_err"], rtol=1e-5)
+    assert table["log_mstar_err"].min() > 0.1
 
 
 def test_redshift_errors_present_in_training_are_not_counted_twice():
-    table = {name: np.array([value] * 2) for name, value in GOOD.items()} | {"dz": np.array([0.02, 0.065])}
-    result = replace(MASS, redshift_scatter=0.03).predict(table, redshift="z_spec", redshift_err="dz")
-    assert result["log_mstar_err"] == pytest.approx([0.1, np.hypot(0.1, 2 / np.log(10) / 0.3 * 0.052)])
+    table = {name: np.array([value] * 2) for name, value in GOOD.items()}
+    options = {"redshift": "z_spec", "redshift_err": "dz"}
+    result = replace(MASS, redshift_scatter=0.03).predict(table | {"dz": np.array([0.02, 0.065])}, **options)
+    expected = MASS.predict(table | {"dz": np.array([0.0, 0.052])}, **options)
+    assert result["log_mstar_err"] == pytest.approx(expected["log_mstar_err"])
 
 
 def test_mass_goes_on_scaling_with_luminosity():

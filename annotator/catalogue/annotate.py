@@ -16,6 +16,7 @@ from annotator.catalogue.tally import Tally
 from annotator.errors import InputError
 from annotator.formula.numpy_kernel import Array
 from annotator.formula.program import Program
+from annotator.output import remove_leftovers
 
 
 def available_cores() -> int:
@@ -107,4 +108,5 @@ def annotate(
         raise InputError(
             f"--scheduler spreads files over a cluster: make the output a directory, as {output}/."
         )
+    remove_leftovers([Path(output)])
     return job.write(table, Path(output), overwrite=overwrite, jobs=jobs, progress=progress)

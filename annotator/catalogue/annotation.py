@@ -59,6 +59,8 @@ class Annotation:
                 ("MSTARIMF", scale.imf or "unknown", "initial mass function of the masses"),
                 ("MSTARSRC", scale.source or "unknown", "masses trained on"),
             ]
+        redshifts = [item.label for item in program.inputs if item.kind == "redshift"]
+        cards += [("MSTARZ", label, "redshift column of the masses") for label in redshifts]
         if program.where_text:
             cards.append(("ANNWHERE", program.where_text, "rows selected"))
         return cards

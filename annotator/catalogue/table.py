@@ -1,8 +1,8 @@
 """What every kind of table offers: its columns, and their values in blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from annotator.formula.inputs import Input
 from annotator.formula.numpy_kernel import Array
@@ -24,6 +24,10 @@ class Table(Protocol):
 
     @property
     def columns(self) -> Sequence[Column]: ...
+
+    @property
+    def meta(self) -> Mapping[str, Any]:
+        """The values of its header, by keyword."""
 
     def blocks(self, inputs: Sequence[Input]) -> Iterator[list[Array]]:
         """Consecutive blocks of rows, each with one array for each input, as `values.prepare` makes them."""

@@ -77,6 +77,7 @@ def add_photometry(parser: ArgumentParser) -> None:
         "any of these replaces all of that. A comma-separated list of columns may stand for a pattern.",
     )
     group.add_argument("--survey", metavar="NAME", help="a survey's preset (annotator show lists them)")
+    group.add_argument("--no-cut", action="store_true", help="with --survey: take every row for a galaxy")
     group.add_argument("--bands", metavar="u,g,r,i,z", type=name_list, help="the bands, blue to red")
     for name, text in _COLUMNS.items():
         metavar = "COL" if name in ("ebv", "total_mag", "total_flux") else "PATTERN"
@@ -94,6 +95,10 @@ def photometry(arguments: Namespace) -> Photometry | None:
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     if arguments.band:
         given["rename"] = dict(arguments.band)
+    if arguments.no_cut:
+        if arguments.survey is None:
+            raise InputError("--no-cut drops a preset's cut for galaxies: name the preset with --survey.")
+        given["galaxies"] = None
     if arguments.survey is None:
         return Photometry(**given) if given else None
     from annotator.catalogue.surveys import survey

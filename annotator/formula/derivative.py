@@ -22,6 +22,8 @@ _RULES = {
     "clamp": "select(a < b, db, select(a > c, dc, da))",
     "select": "select(a, db, dc)",
 }
+# These rules repeat their arguments, which therefore become steps.
+_REPEATING = {"/", "abs", "sqrt", "log10", "exp", "min", "max", "clamp"}
 
 
 def derivative(builder: Builder, steps: Sequence[Step], result: Expr, variable: Expr, label: str) -> Expr:
@@ -36,9 +38,11 @@ def derivative(builder: Builder, steps: Sequence[Step], result: Expr, variable: 
         inner = [slope(arg, arg) for arg in expr.args]
         if all(item == 0.0 for item in inner):
             return 0.0
-        values = dict(zip("abc", expr.args, strict=False)) | dict(
-            zip(("da", "db", "dc"), inner, strict=False)
-        )
+        args = expr.args
+        if expr.name in _REPEATING:
+            args = tuple(builder.add("part", arg) for arg in args)
+            value = value if isinstance(value, str) else builder.add("part", apply(expr.name, *args))
+        values = dict(zip("abc", args, strict=False)) | dict(zip(("da", "db", "dc"), inner, strict=False))
         return fill(_RULES[expr.name], f=value, **values)
 
     for step in steps:

@@ -36,11 +36,18 @@ def read_bands(linker: Linker, formula: Formula, photometry: Photometry, *, erro
         _add_band(linker, estimate, band, found, errors)
     if formula.mass:
         estimate.values["aperture"] = _aperture(linker, estimate, formula, photometry)
-    if photometry.galaxies:
-        estimate.clear[Flag.UNSELECTED].append(
-            linker.add("is_galaxy", condition(linker, photometry.galaxies))
-        )
+    estimate.clear[Flag.UNSELECTED].append(linker.add("is_galaxy", galaxy_cut(linker, photometry)))
     return estimate
+
+
+def galaxy_cut(linker: Linker, photometry: Photometry) -> Expr:
+    try:
+        return condition(linker, photometry.galaxies) if photometry.galaxies else True
+    except InputError as error:
+        raise InputError(
+            f"{error} The {photometry.survey} preset needs it to tell galaxies from stars: download it too "
+            f"or, if every row is a galaxy, give --survey {photometry.survey} --no-cut."
+        ) from error
 
 
 def _add_band(linker: Linker, estimate: Estimate, band: Band, found: Measurement, errors: bool) -> None:

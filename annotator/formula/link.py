@@ -24,6 +24,7 @@ _CLEAR_NAMES = {
     Flag.UNSELECTED: "selected",
     Flag.USED_Z_PHOT: "own_redshift",
 }
+_TAPER = "e / sqrt(1 + 0.5 * e * e / (max(z, 1e-6) * max(z, 1e-6)))"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,11 +143,12 @@ def _mass_outputs(
         counted = linker.let("counted", "s * (1 + z)", s=formula.redshift_scatter, z=redshift)
         redshift_error = linker.let("uncounted", "sqrt(max(e * e - c * c, 0))", e=redshift_error, c=counted)
     if redshift_error != 0.0:
+        # Mass follows log z, so the slope overstates the effect of an error that is as large as z itself.
+        step = linker.let("redshift_step", _TAPER, e=redshift_error, z=redshift)
         # z_phot comes from the same magnitudes as the mass, so the slope is taken at fixed magnitudes:
         # the width at a known redshift already counts their noise, and it must not be counted twice.
-        error = linker.add(
-            "mass_total_width", quadrature([error, _propagate(linker, value, redshift, redshift_error, "z")])
-        )
+        part = _propagate(linker, value, redshift, step, "z")
+        error = linker.add("mass_total_width", quadrature([error, part]))
     flag, valid = _flags(linker, estimate, "mass")
     value = linker.add("mass_converted", apply("+", value, shift))
     return [
