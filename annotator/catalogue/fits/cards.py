@@ -1,5 +1,6 @@
 """Headers as their original 80-character cards. astropy parses and formats the few that matter."""
 
+import math
 import re
 from collections.abc import Iterable
 from functools import lru_cache
@@ -30,6 +31,10 @@ class Header:
         # The first of two cards with one keyword counts.
         self._by_keyword = {keyword_of(card): card for card in reversed(self.cards)}
 
+    @property
+    def keywords(self) -> Iterable[str]:
+        return self._by_keyword
+
     def __contains__(self, keyword: str) -> bool:
         return keyword in self._by_keyword
 
@@ -52,7 +57,7 @@ class Header:
 
     def number(self, keyword: str, default: float) -> float:
         value = self.get(keyword)
-        if value is not None and type(value) not in (int, float):
+        if value is not None and (isinstance(value, bool) or not _is_finite(value)):
             raise self.damaged(f"{keyword} should be a number, and is {_shown(value)}")
         return default if value is None else value  # type: ignore[return-value]
 
@@ -60,6 +65,10 @@ class Header:
         return InputError(
             f"the header of {self.label} is damaged: {cause}. Mend it, or fetch the file again."
         )
+
+
+def _is_finite(value: Value) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
 
 
 def _shown(value: Value) -> str:
@@ -127,9 +136,8 @@ def with_values(cards: Iterable[str], values: dict[str, str | int]) -> list[str]
         keyword = keyword_of(card)
         if keyword not in values or value_of(card) == values[keyword]:
             return card
-        return new_card(
-            keyword, values[keyword], re.sub("[^ -~]", "?", card[:CARD].partition("/")[2]).strip()
-        )
+        comment = re.sub("[^ -~]", "?", card[:CARD].partition("/")[2]).strip()
+        return new_card(keyword, values[keyword], comment)
 
     return [updated(card) for card in cards]
 
