@@ -82,7 +82,7 @@ class Census:
     def __init__(self, table: Table, survey: Survey) -> None:
         self.table, self.survey, self._schema = table, survey, Schema(table)
         #: What the header says of the masses: any of H0, OMEGAM, IMF and REDSHIFT.
-        self.stated = _stated(getattr(table, "header", {}), survey.mass, self.is_annotated)
+        self.stated = _stated(table.meta, survey.mass, self.is_annotated)
         linker = Linker(self._schema.resolve)
         self._place = survey.photometry.index(survey.band)
         self._bands = () if survey.k_correction else survey.photometry.bands
@@ -103,6 +103,11 @@ class Census:
     def is_annotated(self) -> bool:
         return self.survey.mass.lower().endswith(MASS_COLUMN)
 
+    @property
+    def is_photometric(self) -> bool:
+        """Whether the name of the redshift column says so."""
+        return any(item.kind == "redshift" and "phot" in item.column.lower() for item in self.program.inputs)
+
     def _columns(self) -> dict[str, str]:
         """The columns other than photometry, by kind. Those that `annotate` wrote need no naming."""
         survey, has = self.survey, self._schema.has
@@ -121,8 +126,9 @@ class Census:
         if has(f"{survey.mass}_flag") and self.is_annotated:
             columns["flag"] = f"{survey.mass}_flag"
         if redshift.lower().endswith("z_phot"):
-            columns["redshift_err"] = survey.redshift_err or f"{redshift}_err"
-        elif "flag" in columns and has(z_phot):
+            if has(f"{redshift}_err"):
+                columns["redshift_err"] = survey.redshift_err or f"{redshift}_err"
+        elif "flag" in columns and has(z_phot) and has(f"{z_phot}_err"):
             columns |= {"z_phot": z_phot, "z_phot_err": f"{z_phot}_err"}
         return {kind: name for kind, name in columns.items() if name is not None}
 

@@ -107,7 +107,7 @@ def evaluate(
     """
     if report is not None:
         check_folder(report, overwrite=overwrite)
-    opened, program = open_bound(table, formulas, extra=[Input(target, kind="target")], **options)
+    opened, program = open_bound(table, formulas, extra=[Input(target, kind="target")], prefix="", **options)
     target = next(item.label for item in program.inputs if item.kind == "target")
     unit = _unit(program.formulas[-1], target, unit)
     columns = _compute(opened, program, progress)
@@ -176,18 +176,17 @@ def _compute(table: Table, program: Program, progress: Progress) -> dict[str, Ar
     kinds = {item.kind: place for place, item in enumerate(program.inputs)}
     magnitude_kernel = numpy_kernel(reference)
     stem = "log_mstar" if program.mass else "z_phot"
-    prefix = program.outputs[0].name.removesuffix("z_phot").removesuffix("log_mstar")
     tally, parts = Tally(), []
     for inputs in table.blocks(program.inputs):
         new, counted = Annotation(program, rows=tally.rows + len(inputs[0])).compute(inputs)
         tally.add(counted)
         magnitude = np.empty(counted.rows, np.float32)
         magnitude_kernel([inputs[places[item.label, item.test]] for item in reference.inputs], [magnitude])
-        redshift = new.get(f"{prefix}z_phot", magnitude * np.nan)
+        redshift = new.get("z_phot", magnitude * np.nan)
         if "redshift" in kinds:
             given = inputs[kinds["redshift"]]
             redshift = np.where(np.isfinite(given) & (given > 0), given, redshift)
-        estimates = [new[f"{prefix}{stem}{ending}"] for ending in ("", "_err", "_flag")]
+        estimates = [new[stem + ending] for ending in ("", "_err", "_flag")]
         parts.append([*estimates, inputs[kinds["target"]].astype(np.float64), magnitude, redshift])
         progress(counted.rows, getattr(table, "rows", None))
     tally.check(program, table.label)

@@ -13,6 +13,7 @@ from annotator import __version__
 from annotator.analysis.census import MASS_COLUMN, NO_REDSHIFT, Census, Survey
 from annotator.analysis.cosmology import WHOLE_SKY, Cosmology
 from annotator.analysis.mass_sums import COMPLETENESS, MassSums
+from annotator.analysis.number_counts import NumberCounts
 from annotator.analysis.redshift_bins import RedshiftCounts, check_bins
 from annotator.catalogue.annotation import Progress
 from annotator.catalogue.binding import choose_table
@@ -34,13 +35,13 @@ class MassFunction(dict[str, Array]):
     rows: int
     #: The number of rows that are in no bin, by reason.
     left_out: dict[str, int]
-    #: The settings, as (FITS keyword, value, comment).
-    cards: list[tuple[str, str | float, str]]
+    #: The settings, by FITS keyword, as (value, comment).
+    cards: dict[str, tuple[str | float, str]]
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         from annotator.catalogue.formats import write_table
 
-        write_table(self, path, cards=self.cards, overwrite=overwrite)
+        write_table(self, path, meta=self.cards, overwrite=overwrite)
 
     def plot(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Draw a panel for each redshift bin, as PDF, PNG or SVG by the file's name."""
@@ -102,7 +103,8 @@ def mass_function(
     opened, census = choose_table(open_tables(table, hdu=hdu, names=names), lambda one: Census(one, survey))
     own, cosmology = _cosmologies(census, h0, omega_m)
     result = MassFunction()
-    edges, bin_notes = _first_pass(census, own.h0).edges(z_bins, z_min)
+    redshifts, warnings = _first_pass(census, own.h0)
+    edges, bin_notes = redshifts.edges(z_bins, z_min)
     sums, left_out, result.rows = MassSums(survey, edges, mass_step, own, cosmology), Counter[str](), 0
     for rows, block in census.blocks(own.h0, left_out):
         left_out["outside the redshift bins"] += sums.add(block)
@@ -112,7 +114,7 @@ def mass_function(
     result.update(sums.columns(curves, list(areas.values())))
     result.left_out = {reason: count for reason, count in left_out.items() if count}
     result.columns_read = census.program.describe_inputs()
-    result.notes = [*_assumptions(census, own, cosmology), *bin_notes]
+    result.notes = [*_assumptions(census, own, cosmology), *bin_notes, *warnings]
     result.cards = _cards(census, cosmology, sum(areas.values()), left_out[NO_REDSHIFT])
     return result
 
@@ -173,14 +175,15 @@ def _number(value: object) -> float | None:
         return None
 
 
-def _first_pass(census: Census, h0: float) -> RedshiftCounts:
-    """Count the redshifts, and refuse a selection that cannot be this catalogue's."""
+def _first_pass(census: Census, h0: float) -> tuple[RedshiftCounts, list[str]]:
+    """Count the redshifts, and refuse or warn of a selection that does not fit the catalogue."""
     survey, label = census.survey, census.table.label
-    counts, left_out, faintest = RedshiftCounts(), Counter[str](), 0.0
+    counts = RedshiftCounts(photometric=census.is_photometric)
+    magnitudes, left_out = NumberCounts(), Counter[str]()
     in_field = np.zeros(len(survey.fields), int)
     for _, block in census.blocks(h0, left_out):
         counts.add(block)
-        faintest = block.magnitude.max(initial=faintest)
+        magnitudes.add(block.magnitude)
         in_field += np.bincount(block.field, minlength=len(in_field))
     if not counts.total:
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in left_out.items() if count)
@@ -189,13 +192,7 @@ def _first_pass(census: Census, h0: float) -> RedshiftCounts:
         raise InputError(
             f"{label} has no galaxy in field {survey.fields[int(in_field.argmin())]}: check --area."
         )
-    # Counts rise to the limit, so of N galaxies the faintest lies within about 1/N magnitudes of it.
-    if survey.faint - faintest > 0.03 + 30 / counts.total:
-        raise InputError(
-            f"the faintest galaxy of {label} has {survey.band} = {faintest:.2f}, short of --faint-limit "
-            f"{survey.faint:g}: give a limit to which the catalogue is complete."
-        )
-    return counts
+    return counts, magnitudes.check(survey, label)
 
 
 def _assumptions(census: Census, own: Cosmology, cosmology: Cosmology) -> list[str]:
@@ -209,24 +206,24 @@ def _assumptions(census: Census, own: Cosmology, cosmology: Cosmology) -> list[s
     return [
         f"Flat cosmology with H0 {cosmology.h0:g} and Omega_m {cosmology.omega_m:g}{converted}.",
         f"A galaxy's k-correction at other redshifts follows {spectrum}; it does not evolve within its bin.",
-        f"At the completeness limit, {COMPLETENESS:.0%} of galaxies would be seen in the middle of the bin.",
+        f"At the mass limit, {COMPLETENESS:.0%} of galaxies would be seen at the bin's geometric middle.",
         "Errors are Poisson only. Scatter in the masses and redshifts is not corrected for.",
     ]
 
 
 def _cards(
     census: Census, cosmology: Cosmology, area: float, lost: int
-) -> list[tuple[str, str | float, str]]:
+) -> dict[str, tuple[str | float, str]]:
     survey = census.survey
-    return [
-        ("MASSFUNC", f"galaxy-annotator {__version__}", "1/Vmax; phi is in Mpc-3 dex-1"),
-        ("H0", float(cosmology.h0), "[km/s/Mpc] Hubble constant"),
-        ("OMEGAM", float(cosmology.omega_m), "matter density of a flat universe"),
-        ("IMF", str(census.stated.get("IMF") or "unknown"), "initial mass function of the masses"),
-        ("AREA", area, "[deg2] of all fields"),
-        ("SELBAND", survey.band, "selection band"),
-        ("BRIGHT", "none" if survey.bright is None else float(survey.bright), "bright limit"),
-        ("FAINT", float(survey.faint), "faint limit"),
-        ("KCORR", survey.k_correction or "from colours", "source of k-corrections"),
-        ("NOREDSH", lost, "rows within the limits with no redshift"),
-    ]
+    return {
+        "MASSFUNC": (f"galaxy-annotator {__version__}", "1/Vmax; phi is in Mpc-3 dex-1"),
+        "H0": (float(cosmology.h0), "[km/s/Mpc] Hubble constant"),
+        "OMEGAM": (float(cosmology.omega_m), "matter density of a flat universe"),
+        "IMF": (str(census.stated.get("IMF") or "unknown"), "initial mass function of the masses"),
+        "AREA": (area, "[deg2] of all fields"),
+        "SELBAND": (survey.band, "selection band"),
+        "BRIGHT": ("none" if survey.bright is None else float(survey.bright), "bright limit"),
+        "FAINT": (float(survey.faint), "faint limit"),
+        "KCORR": (survey.k_correction or "from colours", "source of k-corrections"),
+        "NOREDSH": (lost, "rows within the limits with no redshift"),
+    }

@@ -20,7 +20,7 @@ LIMIT = 22.5
 #: 5 sigma depths, typical of a wide survey from the ground.
 DEPTHS = (25.2, 25.6, 24.9, 24.5, 23.5)
 FIELDS = 2
-MOST_ROWS = 50_000_000
+MOST_ROWS = 20_000_000
 _BATCH = 32_768
 
 
@@ -29,14 +29,14 @@ class Mock(dict[str, Array]):
 
     #: In square degrees.
     area: float
-    #: The true parameters, as (FITS keyword, value, comment).
-    cards: list[tuple[str, str | float, str]]
+    #: The true parameters, by FITS keyword, as (value, comment).
+    cards: dict[str, tuple[str | float, str]]
     photometry: Photometry
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         from annotator.catalogue.formats import write_table
 
-        write_table(self, path, cards=self.cards, overwrite=overwrite)
+        write_table(self, path, meta=self.cards, overwrite=overwrite)
 
 
 def mock_catalogue(
@@ -146,20 +146,20 @@ def _columns(
 
 def _cards(
     area: float, seed: int, limit: float, depth: dict[str, float]
-) -> list[tuple[str, str | float, str]]:
-    return [
-        ("MOCK", f"galaxy-annotator {__version__}", "program that simulated the rows"),
-        ("SEED", seed, "of the random numbers"),
-        ("AREA", area, f"[deg2] shared equally by {FIELDS} fields"),
-        ("MAGLIMIT", float(limit), "faintest observed i magnitude"),
-        ("H0", COSMOLOGY.h0, "[km/s/Mpc] Hubble constant"),
-        ("OMEGAM", COSMOLOGY.omega_m, "matter density of a flat universe"),
-        ("LOGMKNEE", model.KNEE, "Schechter function: log10(M*/Msun)"),
-        ("ALPHA", model.SLOPE, "Schechter function: low-mass slope"),
-        ("PHISTAR", model.DENSITY, "[Mpc-3] Schechter function: normalisation"),
-        ("LOGMMIN", model.MASSES[0], "lowest log10(M/Msun)"),
-        ("LOGMMAX", model.MASSES[1], "highest log10(M/Msun)"),
-        ("ZMIN", model.REDSHIFTS[0], "lowest redshift"),
-        ("ZMAX", model.REDSHIFTS[1], "highest redshift"),
-        *((f"DEPTH_{band.upper()}", float(value), "5 sigma depth") for band, value in depth.items()),
-    ]
+) -> dict[str, tuple[str | float, str]]:
+    return {
+        "MOCK": (f"galaxy-annotator {__version__}", "program that simulated the rows"),
+        "SEED": (seed, "of the random numbers"),
+        "AREA": (area, f"[deg2] shared equally by {FIELDS} fields"),
+        "MAGLIMIT": (float(limit), "faintest observed i magnitude"),
+        "H0": (COSMOLOGY.h0, "[km/s/Mpc] Hubble constant"),
+        "OMEGAM": (COSMOLOGY.omega_m, "matter density of a flat universe"),
+        "LOGMKNEE": (model.KNEE, "Schechter function: log10(M*/Msun)"),
+        "ALPHA": (model.SLOPE, "Schechter function: low-mass slope"),
+        "PHISTAR": (model.DENSITY, "[Mpc-3] Schechter function: normalisation"),
+        "LOGMMIN": (model.MASSES[0], "lowest log10(M/Msun)"),
+        "LOGMMAX": (model.MASSES[1], "highest log10(M/Msun)"),
+        "ZMIN": (model.REDSHIFTS[0], "lowest redshift"),
+        "ZMAX": (model.REDSHIFTS[1], "highest redshift"),
+        **{f"DEPTH_{band.upper()}": (float(value), "5 sigma depth") for band, value in depth.items()},
+    }

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from annotator.analysis.census import Block
+from annotator.analysis.number_counts import abrupt_ends
 from annotator.errors import InputError
 from annotator.formula.numpy_kernel import FloatArray
 from annotator.training.sample import HIGHEST_REDSHIFT
@@ -14,11 +15,11 @@ from annotator.training.sample import HIGHEST_REDSHIFT
 NEAREST = 0.01
 #: Photometric redshifts count from this many times their error. docs/mass-function.md has the measurement.
 NEAREST_IN_ERRORS = 4.0
+#: That of nearby galaxies in the mock, for photometric redshifts that come without errors.
+TYPICAL_ERROR = 0.04
 MOST_BINS = 30
 _CELL = 0.001
 _CELLS = round(HIGHEST_REDSHIFT / _CELL) + 1
-# So many galaxies in the last hundredth of redshift, and none beyond, are a cut and not a dwindling tail.
-_ABRUPT = 20
 
 
 def check_bins(edges: Sequence[float] | None, z_min: float | None) -> None:
@@ -39,7 +40,8 @@ def check_bins(edges: Sequence[float] | None, z_min: float | None) -> None:
 class RedshiftCounts:
     """A fine histogram of redshifts, with the sum of their errors."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, photometric: bool) -> None:
+        self._photometric = photometric
         self._counts, self._errors = np.zeros(_CELLS), np.zeros(_CELLS)
 
     def add(self, block: Block) -> None:
@@ -59,13 +61,13 @@ class RedshiftCounts:
         """The bins' edges, and what the user should know of them."""
         low, notes = self._nearest(z_min)
         high = HIGHEST_REDSHIFT
-        first, last = np.flatnonzero(self._counts)[[0, -1]].tolist()
-        if self._counts[first : first + 10].sum() >= _ABRUPT and first * _CELL > max(low, (given or [0])[0]):
-            low = round(first * _CELL, 3)
+        start, end = abrupt_ends(self._counts)
+        if start is not None and start * _CELL > max(low, (given or [0])[0]):
+            low = round(start * _CELL, 3)
             notes.append(f"The catalogue's redshifts start abruptly at {low:g}, so the bins do too.")
         edges = np.array(given, float) if given is not None else self._even_edges(low)
-        if self._counts[max(last - 9, 0) : last + 1].sum() >= _ABRUPT and (last + 1.5) * _CELL < edges[-1]:
-            high = round((last + 1) * _CELL, 3)
+        if end is not None and (end + 0.5) * _CELL < edges[-1]:
+            high = round(end * _CELL, 3)
             notes.append(f"The catalogue's redshifts end abruptly at {high:g}, so the bins do too.")
         edges = np.unique(np.clip(edges, max(low, 1e-4), high))
         if len(edges) < 2:
@@ -75,15 +77,18 @@ class RedshiftCounts:
     def _nearest(self, z_min: float | None) -> tuple[float, list[str]]:
         near = slice(self._cell_of(0.1) + 1)
         error = float(self._errors[near].sum() / self._counts[near].sum())
-        safe = max(NEAREST, math.ceil(100 * NEAREST_IN_ERRORS * error) / 100)
-        reason = (
-            f"{NEAREST_IN_ERRORS:g} times the mean error of the nearest tenth of the redshifts ({error:.3f})"
-        )
+        source = f"the mean error of the nearest tenth of the redshifts ({error:.3f})"
+        if self._photometric and error == 0:
+            error, source = TYPICAL_ERROR, f"a typical error ({TYPICAL_ERROR:g}), for want of --redshift-err"
+        safe = max(NEAREST, math.ceil(round(100 * NEAREST_IN_ERRORS * error, 4)) / 100)
+        reason = f"{NEAREST_IN_ERRORS:g} times {source}"
         if z_min is not None:
             warning = f"Warning: photometric redshifts bias the result below z = {safe:g}, {reason}."
             return z_min, [warning] if z_min < safe and safe > NEAREST else []
         if safe > NEAREST:
             return safe, [f"Redshifts below {safe:g} are left out: that is {reason}. --z-min changes it."]
+        if error > 0:
+            return safe, [f"Redshifts are used from {safe:g}."]
         return safe, [
             f"Redshifts are taken as exact, and used from {safe:g}. "
             "If they are photometric, add --redshift-err."
