@@ -12,11 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 from astropy import units
 from astropy.coordinates import SkyCoord
-from astropy.io import votable
+from astropy.io import fits, votable
 from astropy.table import MaskedColumn, QTable, Table
 from planted import MASS, REDSHIFT
 
-from annotator import InputError, Photometry, annotate
+from annotator import InputError, Photometry, annotate, survey
 from annotator.catalogue import hdf5, parquet
 from annotator.catalogue.formats import is_table_name, open_tables, write_table
 
@@ -128,6 +128,23 @@ def test_converted_fits_is_valid(tmp_path, program):
     assert list(fitsio.read(tmp_path / "a.fits")["id"]) == list(IDS)
 
 
+def test_nulls_of_unsigned_fits_columns_convert(tmp_path):
+    hdu = fits.table_to_hdu(Table(GALAXIES | {"n": np.where(GAP, 65535, 32767).astype(np.uint16)}))
+    hdu.header["TNULL8"] = 32767
+    hdu.writeto(tmp_path / "a.fits")
+    annotate(tmp_path / "a.fits", REDSHIFT, tmp_path / "b.parquet")
+    assert pq.read_table(tmp_path / "b.parquet")["n"].to_pylist() == [None if gap else 32767 for gap in GAP]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES[1:])
+def test_a_photo_obj_file_converts(data, tmp_path, suffix):
+    source, output = data / "survey_files/photoObj-001000-1-0100.fits", tmp_path / f"a.{suffix}"
+    annotate(source, REDSHIFT, output, photometry=survey("sdss"))
+    before, after = (REDSHIFT.predict(path, photometry=survey("sdss")) for path in (source, output))
+    np.testing.assert_array_equal(after["z_phot_flag"], before["z_phot_flag"])
+    assert list(map(str, read_elsewhere(output)["OBJID"])) == list(fitsio.read(source)["OBJID"])
+
+
 @pytest.mark.parametrize("name", ["A.FITS", "a.fit", "a.fts", "a.cat", "a.ldac", "a.fits.fz", "a", "a.v2"])
 def test_fits_under_another_name(tmp_path, name):
     Table(GALAXIES).write(tmp_path / name, format="fits")
@@ -145,6 +162,9 @@ def test_astropys_masks_and_units(tmp_path, suffix):
     annotate(tmp_path / f"a.{suffix}", REDSHIFT, tmp_path / f"b.{suffix}")
     result = Table.read(tmp_path / f"b.{suffix}")
     assert list(result["z_phot_flag"]) == list(GAP) == list(result["g"].mask) and result["g"].unit == "mag"
+    annotate(tmp_path / f"a.{suffix}", REDSHIFT, tmp_path / "b.ecsv")
+    result = Table.read(tmp_path / "b.ecsv")
+    assert list(result["g"].mask) == list(GAP) and result["g"].unit == "mag"
 
 
 def test_parquet_types_are_read_and_carried(tmp_path):

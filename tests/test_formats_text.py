@@ -25,6 +25,7 @@ SAVED_AS = {
     "clean.csv": CLEAN,
     "casjobs.csv": "#Table1\n" + CLEAN.replace(",,", ",null,"),
     "spreadsheet.csv": "\ufeff" + (CLEAN + ",,,,\n,,,,\n").replace(",", ";").replace("\n", "\r\n"),
+    "excel.csv": "sep=;\n" + CLEAN.replace(",", ";"),
     "mac.csv": CLEAN.replace("\n", "\r"),
     "comments.csv": "# from a query, 2024\n\n# a,b\n" + CLEAN.replace("007\n", "007\n# the rest\n\n"),
     "quoted.csv": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),

@@ -13,7 +13,7 @@ from astropy.table import Column, MaskedColumn, Table, represent_mixins_as_colum
 from annotator.catalogue.files import open_input, open_output, reading
 from annotator.catalogue.fits.cards import new_card
 from annotator.catalogue.fits.reading import FitsTable
-from annotator.catalogue.memory import MemoryTable
+from annotator.catalogue.memory import MemoryTable, field_of
 from annotator.catalogue.provenance import Cards, with_cards
 
 MAX_FITS_COLUMNS = 999
@@ -29,7 +29,11 @@ def load(table: Any, keep: Sequence[str] | None) -> Table:
     if not isinstance(table, FitsTable):
         return table.load(keep)
     with reading(table.path, "FITS"), fits.open(table.path, memmap=False) as hdus:
-        whole = Table.read(hdus[table.index], mask_invalid=False, unit_parse_strict="silent")
+        hdu = hdus[table.index]
+        whole = Table.read(hdu, mask_invalid=False, unit_parse_strict="silent")
+        # astropy compares TNULL with the scaled values; the standard, with the stored ones.
+        for name in (c.name for c in hdu.columns if c.null is not None and (c.bzero or c.bscale)):
+            whole[name] = MaskedColumn(field_of(hdu.data, name), unit=whole[name].unit)
     for column in whole.itercols():
         if column.dtype.kind in "SU":
             column[:] = np.strings.rstrip(np.asarray(column))  # trailing blanks are padding

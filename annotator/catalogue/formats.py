@@ -51,7 +51,9 @@ def _wants_gzip(path: Path) -> bool:
 
 
 def is_table_name(path: str | PathLike[str]) -> bool:
-    return _suffix(path) in _BY_SUFFIX or _suffix(path) in _OTHER_SUFFIXES
+    """Whether a file found in a directory is named like a table."""
+    is_known = _suffix(path) in _BY_SUFFIX or _suffix(path) in _OTHER_SUFFIXES
+    return is_known and not Path(path).name.lower().startswith("readme")
 
 
 def _input_format(path: Path) -> str:
@@ -116,8 +118,10 @@ def _output_format(output: Path, source: Path | None = None) -> str:
     """The format that a name asks for. One that asks for none may get that of the source."""
     suffix = _suffix(output)
     kind = _BY_SUFFIX.get(suffix)
-    if kind is None and source is not None and suffix in ("", ".cat", _suffix(source)):
-        kind = _input_format(source)
+    if source is not None and suffix in ("", ".cat", _suffix(source)):
+        own = _input_format(source)
+        # Some archives give ECSV the suffix .csv.
+        kind = own if kind is None or (kind, own) == ("CSV", "ECSV") else kind
     if kind is None:
         usual = ", ".join(suffixes[0] for suffixes in _SUFFIXES.values())
         raise InputError(f"cannot tell which format {output} should have: end its name in one of {usual}.")
@@ -144,7 +148,7 @@ def write_annotated(
         if delimiter not in _DELIMITERS[new] and _suffix(output) not in ("", _suffix(source)):
             delimiter = _DELIMITERS[new][0]
         with open_output(temporary, gzipped=gzipped) as stream:
-            return annotate_text(table, annotation, stream, delimiter, progress)
+            return annotate_text(table, annotation, stream, delimiter, jobs=jobs, progress=progress)
     cards = cards_of(annotation, table.meta)
     if old == new and new in ("HDF5", "Parquet"):
         return table.annotate(annotation, temporary, cards, progress)

@@ -11,7 +11,7 @@ import numpy as np
 from annotator.catalogue.annotation import Annotation, Progress
 from annotator.catalogue.files import read_each, reading
 from annotator.catalogue.memory import MemoryTable, and_masks, astropy_table, describe, with_masks
-from annotator.catalogue.provenance import Cards, with_cards, with_new_columns
+from annotator.catalogue.provenance import Cards, set_units, with_cards, with_new_columns
 from annotator.catalogue.table import Column
 from annotator.catalogue.tally import Tally
 from annotator.errors import InputError, needs_extra
@@ -101,7 +101,9 @@ class Hdf5Table:
         names = list(self._lengths) if keep is None else and_masks(keep, self.columns)
         with reading(self.path, "HDF5"), h5py.File(self.path, "r") as file:
             arrays = self._read(file[self.name], names, slice(self._length(names)))
-        table = astropy_table({name: _plain(values) for name, values in arrays.items()}, self.columns)
+            table = astropy_table({name: _plain(values) for name, values in arrays.items()}, self.columns)
+            if self.name + _ASTROPY in file:
+                set_units(table, _description(file, self.name))
         table.meta.update({key: v for key, v in self.meta.items() if isinstance(v, str | int | float)})
         return table
 
@@ -130,6 +132,10 @@ class Hdf5Table:
         return tally
 
 
+def _description(file: Any, name: str) -> str:
+    return b"\n".join(file[name + _ASTROPY][:]).decode()
+
+
 def _plain(values: Array) -> Array:
     """Strings of any length as numpy's own."""
     return (
@@ -149,7 +155,7 @@ def _new_records(old: Any, file: Any, kept: list[str] | None, annotation: Annota
     if old.name in file:
         del file[old.name]
     if (name := old.name + _ASTROPY) in file:
-        header = with_new_columns(b"\n".join(file[name][:]).decode(), annotation.dtypes)
+        header = with_new_columns(_description(file, old.name), annotation.dtypes)
         del file[name]
         file[name] = np.array(header.encode().split(b"\n"))
     packing = {"compression": old.compression, "compression_opts": old.compression_opts} if rows else {}

@@ -1,6 +1,7 @@
 """Tables in memory: an astropy Table, a DataFrame, a structured array or a dict of arrays."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -72,8 +73,8 @@ class MemoryTable:
 
     def _kept(self, keep: Sequence[str] | None) -> dict[str, Any]:
         columns = dict(self._items)
-        if keep is None and len(columns) < len(self._items):
-            raise InputError(f"two columns of {self.label} have the same name: rename one.")
+        if keep is None:
+            check_names([name for name, _ in self._items], self.label)
         return columns if keep is None else {name: columns[name] for name in keep}
 
     def with_columns(self, new: Mapping[str, Array], keep: Sequence[str] | None) -> Any:
@@ -89,6 +90,12 @@ class MemoryTable:
         result = data[list(self._kept(keep))]
         result.add_columns(list(new.values()), names=list(new), copy=False)
         return result
+
+
+def check_names(names: Sequence[str], label: str) -> None:
+    """Refuse columns that would overwrite each other in a table that knows them by name."""
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{label} has two columns called {twice[0]}: rename one, or use --keep.")
 
 
 def prepare_masked(item: Input, array: Array) -> Array:
@@ -140,7 +147,7 @@ def describe(name: str, dtype: np.dtype[Any], shape: Sequence[int], unit: str = 
 
 def _items(data: Any) -> list[tuple[Any, Any]]:
     if isinstance(data, np.ndarray | np.void) and data.dtype.names:
-        return [(name, _field(data, name)) for name in data.dtype.names]
+        return [(name, field_of(data, name)) for name in data.dtype.names]
     if callable(getattr(data, "items", None)):
         return list(data.items())
     if callable(getattr(data, "keys", None)):
@@ -151,7 +158,7 @@ def _items(data: Any) -> list[tuple[Any, Any]]:
     )
 
 
-def _field(data: Any, name: str) -> Any:
+def field_of(data: Any, name: str) -> Any:
     """A field of a structured array. astropy's FITS_rec scales integers but leaves their TNULL in place."""
     column = data.columns[name] if hasattr(data, "columns") else None
     if column is None or not isinstance(column.null, int | np.integer):

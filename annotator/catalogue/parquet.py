@@ -13,8 +13,15 @@ import pyarrow.parquet as pq
 from annotator.catalogue import arrow
 from annotator.catalogue.annotation import Annotation, Progress
 from annotator.catalogue.files import read_each, reading
-from annotator.catalogue.memory import MemoryTable, and_masks, astropy_table, describe, with_masks
-from annotator.catalogue.provenance import Cards, with_cards, with_new_columns
+from annotator.catalogue.memory import (
+    MemoryTable,
+    and_masks,
+    astropy_table,
+    check_names,
+    describe,
+    with_masks,
+)
+from annotator.catalogue.provenance import Cards, set_units, with_cards, with_new_columns
 from annotator.catalogue.table import Column
 from annotator.catalogue.tally import Tally
 from annotator.errors import InputError
@@ -91,6 +98,7 @@ class ParquetTable:
     def load(self, keep: Sequence[str] | None = None) -> Any:
         with reading(self.path, "Parquet"), self._open() as file:
             whole = file.read(None if keep is None else and_masks(keep, self.columns))
+        check_names(whole.column_names, self.label)
         arrays = {}
         for name, array in zip(whole.column_names, whole.columns, strict=True):
             if pa.types.is_decimal(array.type) and array.type.precision > (15 if array.type.scale else 18):
@@ -98,6 +106,9 @@ class ParquetTable:
             arrays[name] = arrow.to_numpy(array, name)
         table = astropy_table(with_masks(arrays), self.columns)
         table.meta.update(self.meta)
+        if description := (self.schema.metadata or {}).get(_ASTROPY):
+            with reading(self.path, "Parquet"):
+                set_units(table, description.decode())
         return table
 
     def annotate(self, annotation: Annotation, path: Path, cards: Cards, progress: Progress) -> Tally:

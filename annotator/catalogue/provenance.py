@@ -41,6 +41,15 @@ def with_cards(header: Mapping[str, Any], cards: Cards) -> dict[str, Any]:
     return others | {key: value for key, (value, _) in cards.items()}
 
 
+def set_units(table: Any, description: str) -> None:
+    """Give an astropy Table's columns the units in astropy's YAML description of them."""
+    from astropy.table.meta import get_header_from_yaml
+
+    for entry in get_header_from_yaml(description.splitlines())["datatype"]:
+        if "unit" in entry and entry["name"] in table.colnames:
+            table[entry["name"]].unit = entry["unit"]
+
+
 def with_new_columns(description: str, dtypes: Mapping[str, np.dtype[Any]]) -> str:
     """astropy's YAML description of a table, which it cannot read unless every column is listed."""
     entries = "".join(f"\n- {{name: {name}, datatype: {dtype}}}" for name, dtype in dtypes.items())

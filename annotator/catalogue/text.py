@@ -17,7 +17,7 @@ import pyarrow.csv
 
 from annotator.catalogue import arrow, text_cells
 from annotator.catalogue.files import open_input, read_each, reading
-from annotator.catalogue.memory import astropy_table
+from annotator.catalogue.memory import astropy_table, check_names
 from annotator.catalogue.table import Column
 from annotator.catalogue.text_layout import WHITESPACE, read_layout
 from annotator.errors import InputError
@@ -38,6 +38,10 @@ class Block:
     #: The line of the file on which each row starts.
     numbers: Array
     has_quotes: bool
+
+    @cached_property
+    def rows(self) -> pa.Array:
+        return self.lines.filter(self.is_row) if self.is_row.false_count else self.lines
 
 
 def joined(lines: pa.Array) -> pa.Buffer:
@@ -135,7 +139,7 @@ class TextTable:
         """The text of a block's rows in the columns at these places."""
         if not len(block.numbers):
             return [pa.array([], pa.string()) for _ in places]
-        rows = block.lines.filter(block.is_row) if block.is_row.false_count else block.lines
+        rows = block.rows
         if self.layout.delimiter == WHITESPACE:
             rows = _single_spaced(rows, block.has_quotes)
         text, wrong = joined(rows), []
@@ -191,8 +195,7 @@ class TextTable:
 
     def load(self, keep: Sequence[str] | None = None) -> Any:
         names = [name or f"col{n}" for n, name in enumerate(self.layout.names)] if keep is None else keep
-        if len(set(names)) < len(names):
-            raise InputError(f"two columns of {self.label} have the same name: rename one, or use --keep.")
+        check_names(names, self.label)
         places = range(len(names)) if keep is None else self.places(keep)
         parts = [self.cells(block, places) for block in self.line_blocks()]
         arrays = {}

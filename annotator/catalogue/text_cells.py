@@ -49,7 +49,7 @@ def kind_of(cells: pa.Array) -> Literal["number", "logical", "text"]:
 
 def values(item: Input, column: Column, cells: pa.Array, place: Callable[[int], str]) -> Array:
     """The array that a kernel takes. `place` tells where a row stands in the file."""
-    if column.kind == "text":
+    if item.test is not None and isinstance(item.test.value, str):
         null = _words(cells, _NO_TEXT).is_null().to_numpy(zero_copy_only=False)
         return prepare(
             item, arrow.to_numpy(pc.ascii_trim_whitespace(cells).view(pa.binary()), column.name), null
@@ -57,7 +57,7 @@ def values(item: Input, column: Column, cells: pa.Array, place: Callable[[int], 
     is_exact = item.test is not None and not isinstance(item.test.value, bool)
 
     def parse(part: pa.Array) -> pa.Array:
-        if column.kind == "logical":
+        if column.kind == "logical" or (item.test is not None and kind_of(part) == "logical"):
             return _logicals(_words(part))
         if is_exact and (integers := arrow.exact_integers(_words(part))) is not None:
             return integers
@@ -73,7 +73,7 @@ def values(item: Input, column: Column, cells: pa.Array, place: Callable[[int], 
         advice = (
             "write decimals with a point, not a comma" if "," in text else "correct it, or leave it empty"
         )
-        wanted = "a number" if column.kind == "number" else "true or false"
+        wanted = "true or false" if column.kind == "logical" else "a number"
         raise InputError(
             f"{place(row)} has {text!r} for {column.name}, which is not {wanted}: {advice}."
         ) from None

@@ -11,7 +11,8 @@ from annotator.errors import InputError
 WHITESPACE = " "
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eEdD][-+]?\d+)?|null|nan", re.IGNORECASE)
-_BLANK = re.compile(r"[\s,;|]*")
+#: An empty row, or the line by which Excel is told the delimiter.
+_BLANK = re.compile(r"[\s,;|]*|sep=.\s*")
 #: ANNZ puts a type before each name, as in F:MAG_U.
 _ANNZ_TYPE = re.compile(r"^U?[BSILFDC]:")
 

@@ -1,8 +1,11 @@
 """Writing CSV, TSV and whitespace text."""
 
 import math
-from collections.abc import Sequence
-from typing import IO, Any
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import IO, Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,14 +14,23 @@ from annotator.catalogue import arrow
 from annotator.catalogue.annotation import Annotation, Progress
 from annotator.catalogue.memory import element
 from annotator.catalogue.tally import Tally
-from annotator.catalogue.text import TextTable, joined, to_bytes
+from annotator.catalogue.text import Block, TextTable, joined, to_bytes
 from annotator.catalogue.text_layout import WHITESPACE
 
+T = TypeVar("T")
 _ROWS = 1 << 15
+#: One thread reads and writes, and cannot keep more than these busy.
+_MOST_THREADS = 4
 
 
 def annotate_text(
-    table: TextTable, annotation: Annotation, stream: IO[bytes], delimiter: str, progress: Progress
+    table: TextTable,
+    annotation: Annotation,
+    stream: IO[bytes],
+    delimiter: str,
+    *,
+    jobs: int,
+    progress: Progress,
 ) -> Tally:
     """Write each line as it stands (each field, for --keep or a new delimiter), then its new fields."""
     layout, keep = table.layout, annotation.keep
@@ -29,21 +41,41 @@ def annotate_text(
         names = to_bytes(layout.header)
     stream.writelines(to_bytes(line + "\n") for line in layout.comments)
     stream.write(names + delimiter.encode() + _header(list(annotation.dtypes), delimiter) + b"\n")
+    computing = threading.Lock()
+
+    def annotated(block: Block) -> tuple[pa.Buffer, Tally]:
+        if not len(block.numbers):
+            return joined(block.lines), Tally()
+        inputs = table.inputs(block, annotation.program.inputs)
+        with computing:
+            new, part = annotation.compute(inputs)
+        old = (
+            [block.rows]
+            if whole_lines
+            else [_quoted(cells, delimiter) for cells in table.cells(block, places)]
+        )
+        rows = _rows([*old, *(_printed(pa.array(values)) for values in new.values())], delimiter)
+        if block.is_row.false_count:
+            rows = pc.replace_with_mask(block.lines, block.is_row, rows)
+        return joined(rows), part
+
     tally = Tally()
-    for block in table.line_blocks():
-        lines = block.lines
-        if len(block.numbers):
-            new, part = annotation.compute(table.inputs(block, annotation.program.inputs))
-            if whole_lines:
-                old = [lines.filter(block.is_row) if block.is_row.false_count else lines]
-            else:
-                old = [_quoted(cells, delimiter) for cells in table.cells(block, places)]
-            rows = _rows([*old, *(_printed(pa.array(values)) for values in new.values())], delimiter)
-            lines = pc.replace_with_mask(lines, block.is_row, rows) if block.is_row.false_count else rows
-            tally.add(part)
-            progress(part.rows, None)
-        stream.write(joined(lines))
+    for text, part in _in_threads(annotated, table.line_blocks(), min(jobs, _MOST_THREADS)):
+        stream.write(text)
+        tally.add(part)
+        progress(part.rows, None)
     return tally
+
+
+def _in_threads(function: Callable[[Block], T], blocks: Iterable[Block], threads: int) -> Iterator[T]:
+    """Results in order, with few blocks in memory. Arrow parses and prints without Python's lock."""
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[T]] = deque()
+        for block in blocks:
+            pending.append(pool.submit(function, block))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def write_text(table: Any, stream: IO[bytes], delimiter: str) -> None:

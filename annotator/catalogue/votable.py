@@ -65,6 +65,8 @@ def open_votable(path: Path, hdu: int | str | None) -> list[VoTable]:
 
 def write_votable(table: Any, stream: IO[bytes], cards: Cards) -> None:
     for column in table.itercols():
+        if column.dtype.kind in "SU" and column.ndim > 1:
+            raise ValueError(f"column {column.name} holds arrays of text")
         if column.dtype.kind in "iu" and column.dtype.str[1:] not in ("u1", "i2", "i4", "i8"):
             # VOTable has no other integers.
             if np.ma.filled(column, 0).max(initial=0) > np.iinfo(np.int64).max:
