@@ -14,7 +14,7 @@ from annotator.formula.numpy_kernel import Array, FloatArray
 from annotator.formula.steps import Range, Step
 from annotator.training.frame import Frame
 from annotator.training.genetic import Evolution, Run, evolve
-from annotator.training.pipeline import fit_formula
+from annotator.training.pipeline import fit_formula, room_for_value
 from annotator.training.polynomial import Monomial, Polynomial, monomials
 from annotator.training.raw_subsets import RawSubsets
 from annotator.training.rounding import rounded
@@ -30,6 +30,8 @@ SIZES = (5, 10, 15, 20, 30, 40)
 TUNING_GENERATIONS = 100
 # A longer sum would nest deeper than a formula file allows.
 _TERMS_PER_STEP = 40
+#: Magnitudes / 20 and redshifts.
+Rows = tuple[FloatArray, FloatArray]
 
 
 @dataclass(frozen=True)
@@ -155,16 +157,16 @@ def fit_gaz(
         raise InputError(f"--method gaz finds a polynomial: leave out --form {form}.")
     settings, degree = evolution or Evolution(), DEGREE if degree is None else degree
     candidates = monomials(len(frame.bands), degree)
-    most = min(len(candidates), len(sample) // 4, MAX_TERMS)
+    most = min(len(candidates), len(sample) // 4, room_for_value(frame), MAX_TERMS)
     if terms is not None and not 1 <= terms <= most:
-        raise InputError(f"--terms must be 1 to {most} for GAz with these rows, bands and degree.")
+        raise InputError(f"--terms must be 1 to {most} for these rows, bands, degree and --max-coefficients.")
     record: dict[str, Any] = {"method": "gaz", "evolution": {**asdict(settings), "degree": degree}}
 
     def choose(x: FloatArray, y: FloatArray) -> list[Monomial]:
         size = terms
         if size is None:
             sizes = sorted({min(size, most) for size in SIZES})
-            scores = cross_validate(x, y, candidates, sizes, settings, rng)
+            scores = cross_validate(*_divided(sample, frame, x, y, rng), candidates, sizes, settings, rng)
             size = sizes[int(np.argmin(scores))]
             record["size_score"] = "rms"
             record["sizes"] = [
@@ -179,22 +181,31 @@ def fit_gaz(
     return replace(formula, training={**formula.training, **record})
 
 
+def _divided(
+    sample: Sample, frame: Frame, x: FloatArray, y: FloatArray, rng: np.random.Generator
+) -> tuple[Rows, Rows]:
+    """Rows to train on and to validate with: the user's table, or else a third, as in the paper."""
+    if own := sample.validation:
+        return (x, y), (Basis.of(frame).values(frame.values(own, frame.variables)), own["target"])
+    validation, training = np.split(rng.permutation(len(y)), [len(y) // 3])
+    return (x[training], y[training]), (x[validation], y[validation])
+
+
 def cross_validate(
-    x: FloatArray,
-    y: FloatArray,
+    training: Rows,
+    validation: Rows,
     candidates: Sequence[Monomial],
     sizes: Sequence[int],
     settings: Evolution,
     rng: np.random.Generator,
 ) -> list[float]:
-    """For each number of terms, the rms on a third of the rows after a short run on the rest."""
-    validation, training = np.split(rng.permutation(len(y)), [len(y) // 3])
-    subsets = RawSubsets(x[training], y[training], candidates)
+    """For each number of terms, the rms on the validation rows after a short run on the training rows."""
+    subsets, (x, y) = RawSubsets(*training, candidates), validation
     short = replace(settings, generations=min(settings.generations, TUNING_GENERATIONS), restarts=1)
 
     def rms(chosen: Array) -> float:
         fit = Polynomial(tuple(candidates[place] for place in chosen), tuple(subsets.coefficients(chosen)))
-        return math.sqrt(np.mean((fit.predict(x[validation]) - y[validation]) ** 2))
+        return math.sqrt(np.mean((fit.predict(x) - y) ** 2))
 
     return [rms(evolve(subsets.errors, len(candidates), size, short, rng).best) for size in sizes]
 
