@@ -154,6 +154,11 @@ def test_names_for_a_file_without_a_header(tmp_path):
         REDSHIFT.predict(tmp_path / "b.txt", names=names + NEW)
 
 
+def test_names_for_rows_that_are_mostly_text(tmp_path):
+    source = saved(tmp_path, "a.csv", "a,b,c,d,21.5,20.1,19.6\n")
+    np.testing.assert_allclose(REDSHIFT.predict(source, names=[*"abcdgri"])["z_phot"], TRUTH[:1], rtol=1e-6)
+
+
 def test_published_training_sets(data, cli, tmp_path):
     annz, gaz = data / "as_published/boss_dr10_2.csv", data / "as_published/gaz_train_head.txt"
     np.testing.assert_array_equal(column(annz, "MAG_G"), np.loadtxt(annz, delimiter=",")[:, 2])

@@ -156,3 +156,12 @@ def test_other_filters_are_refused_unless_mapped_by_hand():
 def test_each_preset_is_shown_with_its_source(cli, name):
     shown = cli("show", name).out
     assert "tables" in shown and "source" in shown and survey(name).filters
+
+
+def test_a_download_without_the_cuts_column(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("#Table1\nobjID,modelMag_r,extinction_r\n1237648720693755918,18.1,0.1\n")
+    magnitude_of("r", SDSS_SOFTENING["r"]).save(tmp_path / "f.json")
+    command = ["annotate", tmp_path / "a.csv", "-f", tmp_path / "f.json", "-o", tmp_path / "b.csv"]
+    assert "--survey sdss-db --no-cut" in cli(*command, "--survey", "sdss-db", check=False).refusal()
+    cli(*command, "--survey", "sdss-db", "--no-cut")
+    assert (tmp_path / "b.csv").read_text().endswith("1237648720693755918,18.1,0.1,1.8,0.1,0\n")

@@ -1,6 +1,5 @@
 """Opening table files, gzipped or not, and turning their readers' failures into one line."""
 
-import gzip
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +9,6 @@ from typing import IO, Any, TypeVar, cast
 from annotator.errors import InputError
 
 T = TypeVar("T")
-#: Level 1 is several times as fast as gzip's default, for files a few percent larger.
-_GZIP_LEVEL = 1
 
 
 def is_gzipped(path: Path) -> bool:
@@ -20,7 +17,11 @@ def is_gzipped(path: Path) -> bool:
 
 
 def open_input(path: Path) -> IO[bytes]:
-    return cast(IO[bytes], gzip.open(path) if is_gzipped(path) else path.open("rb"))
+    if not is_gzipped(path):
+        return path.open("rb")
+    from isal import igzip
+
+    return cast(IO[bytes], igzip.open(path))
 
 
 @contextmanager
@@ -29,8 +30,10 @@ def open_output(path: Path, *, gzipped: bool) -> Iterator[IO[bytes]]:
         if not gzipped:
             yield stream
             return
+        from isal import igzip
+
         # No name or time in the header: the name is a temporary one, and equal runs give equal files.
-        with gzip.GzipFile("", "wb", _GZIP_LEVEL, stream, mtime=0) as compressed:
+        with igzip.IGzipFile("", "wb", fileobj=stream, mtime=0) as compressed:
             yield cast(IO[bytes], compressed)
 
 

@@ -3,13 +3,14 @@
 import posixpath
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from annotator.catalogue.annotation import Annotation, Progress
-from annotator.catalogue.files import read_each, reading
+from annotator.catalogue.files import cause, read_each, reading
 from annotator.catalogue.memory import MemoryTable, and_masks, astropy_table, describe, with_masks
 from annotator.catalogue.provenance import Cards, set_units, with_cards, with_new_columns
 from annotator.catalogue.table import Column
@@ -115,7 +116,7 @@ class Hdf5Table:
         if kept is None:
             shutil.copyfile(self.path, path)
         tally = Tally()
-        with h5py.File(self.path, "r") as source, h5py.File(path, "r+" if kept is None else "w") as file:
+        with h5py.File(self.path, "r") as source, _writing(path, "r+" if kept is None else "w") as file:
             old = source[self.name]
             node = (_new_records if self._is_records else _new_datasets)(old, file, kept, annotation, rows)
             node.attrs.update(with_cards(old.attrs, cards))
@@ -130,6 +131,16 @@ class Hdf5Table:
                 tally.add(part)
                 progress(part.rows, rows)
         return tally
+
+
+@contextmanager
+def _writing(path: Path, mode: str) -> Iterator[Any]:
+    try:
+        with h5py.File(path, mode) as file:
+            yield file
+    except (OSError, RuntimeError) as error:
+        # h5py reports a full disk as either, and over several lines.
+        raise OSError(cause(error)) from error
 
 
 def _description(file: Any, name: str) -> str:
@@ -180,6 +191,6 @@ def write_hdf5(table: Any, path: Path) -> None:
     for column in table.itercols():
         if column.dtype.kind == "f" and np.ma.is_masked(column):
             table[column.name] = column.filled(np.nan)
-    with h5py.File(path, "w") as file:
+    with _writing(path, "w") as file:
         write_table_hdf5(table, file, "data", serialize_meta=True)
         file["data"].attrs.update({k: v for k, v in table.meta.items() if isinstance(v, str | int | float)})

@@ -55,7 +55,8 @@ def read_layout(lines: Iterable[str], names: Sequence[str] | None, label: str) -
     number, first = found[0]
     delimiter = _delimiter(first, found[-1][1])
     fields = split(first, delimiter)
-    if 2 * sum(bool(_NUMBER.fullmatch(field)) for field in fields) < sum(map(bool, fields)):
+    numbers = sum(bool(_NUMBER.fullmatch(field)) for field in fields)
+    if not numbers or (names is None and 2 * numbers < sum(map(bool, fields))):
         _check_header(fields, found, names, label)
         return Layout(fields, delimiter, comments, first, number)
     if names is None:
