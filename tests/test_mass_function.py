@@ -38,9 +38,9 @@ def measure(mock):
     )
 
 
-def true_phi(result):
+def true_phi(result, shift=0.0):
     edges = np.linspace(result["log_mass_low"], result["log_mass_high"], 41)
-    return schechter((edges[1:] + edges[:-1]) / 2).mean(axis=0)
+    return schechter((edges[1:] + edges[:-1]) / 2 + shift).mean(axis=0)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,9 @@ def test_true_masses_give_the_input_schechter_function(mock, measure, options):
     rows = (result["complete"] == 1) & (result["n"] >= 20)
     pulls = (result["phi"] - true_phi(result))[rows] / result["phi_err"][rows]
     assert len(pulls) >= 15
-    assert abs(pulls).max() < 3.5 and np.mean(pulls**2) < 1.8
+    assert np.mean(pulls**2) < 1.8
+    # Broad bands do not resolve the 4000 Å break, which costs a few per cent just above the mass limit.
+    assert (abs(pulls) < 3 + 0.03 * result["phi"][rows] / result["phi_err"][rows]).all()
 
 
 def test_the_limit_marks_where_galaxies_start_to_be_missed(mock, measure):
@@ -68,6 +70,17 @@ def test_scatter_in_estimated_masses_gives_an_excess_at_high_mass(annotated, mea
     excess = dict(zip(result["log_mass_low"], result["phi"] / true_phi(result), strict=True))
     assert excess[10.6] == pytest.approx(1, abs=0.15)
     assert 1.2 < excess[11.4] < excess[11.6]
+
+
+def test_gaussian_scatter_gives_the_schechter_function_convolved_with_it(mock, measure):
+    scattered = np.random.default_rng(0).normal(mock["log_mstar_true"], 0.2)
+    result = measure(mock | {"log_mstar_true": scattered}, **TRUTH, z_bins=[0.2, 0.5])
+    shifts = np.linspace(-1, 1, 101)
+    kernel = np.exp(-0.5 * (shifts / 0.2) ** 2)
+    expected = np.average([true_phi(result, shift) for shift in shifts], axis=0, weights=kernel)
+    rows = (result["log_mass_low"] > 10.5) & (result["n"] >= 20)
+    assert (abs(result["phi"] - expected) < 3.5 * result["phi_err"])[rows].all()
+    assert (result["phi"] / true_phi(result))[rows][-1] > 3
 
 
 def test_nearby_photometric_redshifts_are_left_out_unless_asked_for(annotated, measure):

@@ -12,6 +12,7 @@ from annotator.catalogue.plausibility import check_magnitudes
 from annotator.catalogue.table import Table
 from annotator.errors import InputError
 from annotator.formula.condition import condition
+from annotator.formula.estimate import galaxy_cut
 from annotator.formula.expression import Expr, apply
 from annotator.formula.inputs import Input, Linker, Test
 from annotator.formula.magnitudes import measure, measure_total
@@ -95,7 +96,8 @@ class Census:
             Output(kind, linker.read(Input(name, kind=kind))) for kind, name in self._columns().items()
         ]
         outputs += [*self._magnitudes(linker), Output("field", self._field(linker))]
-        cuts = [condition(linker, text) for text in (survey.photometry.galaxies, survey.where) if text]
+        where = condition(linker, survey.where) if survey.where is not None else True
+        cuts = [galaxy_cut(linker, survey.photometry), where]
         outputs.append(Output("selected", apply("select", apply("and", *cuts), 1.0, 0.0)))
         self.program = Program(linker.inputs, tuple(linker.steps), ()).giving(tuple(outputs))
 

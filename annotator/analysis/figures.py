@@ -15,6 +15,7 @@ from annotator.formula.model import Formula
 from annotator.formula.numpy_kernel import Array, FloatArray
 
 _FEWEST_IN_BIN = 5
+_STACKED = {"height_ratios": [2, 1], "hspace": 0.1}
 
 
 class Plate(NamedTuple):
@@ -118,7 +119,7 @@ def _density(kind: str, truth: Array, estimate: Array, labels: _Labels) -> Plate
 
 def _trend(x: Array, residuals: Array, label: str, labels: _Labels) -> Figure:
     figure = new_figure(2.8)
-    above, below = figure.subplots(2, sharex=True, height_ratios=[2, 1])
+    above, below = figure.subplots(2, sharex=True, gridspec_kw=_STACKED)
     binned = [(np.median(a), *np.percentile(b, [25, 50, 75]), nmad(b)) for a, b in _groups(x, residuals)]
     middle, lower, median, upper, scatter = np.transpose(binned)
     above.axhline(0, **GUIDE)
@@ -135,7 +136,7 @@ def _trend(x: Array, residuals: Array, label: str, labels: _Labels) -> Figure:
 
 def _calibration(miss: Array, error: Array, labels: _Labels) -> Plate:
     figure = new_figure(2.8)
-    above, below = figure.subplots(2, sharex=True, height_ratios=[2, 1])
+    above, below = figure.subplots(2, sharex=True, gridspec_kw=_STACKED)
     # Errors have a long tail, so these bins hold equal numbers of galaxies.
     ladder = np.sort(error[:: len(error) // 1000 + 1])
     groups = _groups(np.searchsorted(ladder, error), error, miss)

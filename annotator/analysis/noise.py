@@ -5,9 +5,7 @@ from numpy.typing import ArrayLike
 
 from annotator.formula.magnitudes import POGSON
 from annotator.formula.numpy_kernel import FloatArray
-
-#: The magnitude written for a band with a signal-to-noise ratio below 1.
-UNDETECTED = 99.0
+from annotator.training.sample import UNDETECTED
 
 
 def magnitude_error(magnitude: ArrayLike, depth: ArrayLike) -> FloatArray:

@@ -15,7 +15,7 @@ from annotator.training.sample import HIGHEST_REDSHIFT
 NEAREST = 0.01
 #: Photometric redshifts count from this many times their error. docs/mass-function.md has the measurement.
 NEAREST_IN_ERRORS = 4.0
-#: That of nearby galaxies in the mock, for photometric redshifts that come without errors.
+#: For photometric redshifts that come without errors: a polynomial's, for the mock's nearby galaxies.
 TYPICAL_ERROR = 0.04
 MOST_BINS = 30
 _CELL = 0.001

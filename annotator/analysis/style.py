@@ -47,7 +47,7 @@ def paper_style() -> Iterator[None]:
 def new_figure(height: float, width: float = COLUMN, *, right: float = 0.1) -> Figure:
     """A figure with fixed margins in inches, so that figures line up and need no costly layout pass."""
     figure = Figure((width, height))
-    figure.subplots_adjust(0.62 / width, 0.45 / height, 1 - right / width, 1 - 0.1 / height, 0, 0)
+    figure.subplots_adjust(0.66 / width, 0.45 / height, 1 - right / width, 1 - 0.1 / height, 0, 0)
     return figure
 
 

@@ -11,7 +11,7 @@ from annotator.formula.magnitudes import POGSON
 from annotator.formula.numpy_kernel import Array, FloatArray
 
 #: Typical central wavelengths in Å. Only their ratios matter, so one survey's r serves for another's.
-WAVELENGTHS = {"fuv": 1530, "nuv": 2300, "u": 3600, "b": 4400, "g": 4750, "v": 5500, "r": 6250, "i": 7600}
+WAVELENGTHS = {"fuv": 1530, "nuv": 2300, "u": 3600, "b": 4400, "g": 4750, "v": 5500, "r": 6200, "i": 7600}
 WAVELENGTHS |= {"z": 8950, "y": 10000, "j": 12500, "h": 16400, "k": 21600, "ks": 21500}
 WAVELENGTHS |= {"w1": 33700, "w2": 46200, "w3": 121000, "w4": 222000}
 #: The bluest and reddest slopes that noise is allowed to give, in magnitudes per e-fold of wavelength.

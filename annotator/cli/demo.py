@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> None:
             f"  annotator mass-function {demo.ANNOTATED} --bands {','.join(mock.BANDS)} "
             f"--selection-band {mock.SELECTION_BAND} --faint-limit {mock.LIMIT:g} --area {catalogue.area:g} "
             "-o mass-function.csv",
-            f"  annotator export {both} --to sql --dialect postgresql",
+            f"  annotator export {both} --to sql --dialect postgres",
             "  annotator show    # the built-in formulas, for real surveys",
         ]
     )
