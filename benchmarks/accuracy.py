@@ -68,7 +68,7 @@ def tables(stem, develop, seed):
 
 
 def unguarded(formula):
-    """The formula with no far edges and a limit in every band, so that it gives every complete row a value."""
+    """With no far edges and a limit in every band, so that every complete row gets a value."""
     steps = [
         replace(step, range=step.range and replace(step.range, far_low=None, far_high=None))
         for step in formula.steps

@@ -20,6 +20,7 @@ _SHARED = (
     "terms",
     "degree",
     "max_coefficients",
+    "compact",
     "weights",
     "validation",
 )
@@ -88,6 +89,7 @@ def _add_form_options(parser: ArgumentParser, forms: tuple[str, ...]) -> None:
     add("--terms", metavar="N", type=int, help="a polynomial's number of terms")
     add("--degree", metavar="N", type=int, help="a polynomial's highest degree")
     add("--max-coefficients", metavar="N", type=int, help="the most for the value and its error together")
+    add("--compact", action="store_true", help="stay short enough for SQL without sub-queries (qserv)")
     add("--weights", metavar="COL", help="each galaxy's weight in the fit")
     add(
         "--validation",

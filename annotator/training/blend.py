@@ -75,9 +75,8 @@ class Blend:
         return blend._without_idle_bends()
 
     def _without_idle_bends(self) -> "Blend":
-        used = self.gates.any(0) | self.relations.any(0)
         plain = self.ridges.shape[1]
-        used[:plain] = True
+        used = (np.arange(self.gates.shape[1]) < plain) | self.gates.any(0) | self.relations.any(0)
         return Blend(self.ridges[used[plain:]], self.gates[:, used], self.relations[:, used])
 
     def steps(self, variables: Sequence[str]) -> tuple[list[Step], Expr]:
@@ -95,7 +94,7 @@ class Blend:
         return steps, self._mean(self._names("relation", len(self.relations)))
 
     def cues(self, scatter: float) -> Iterator[Expr]:
-        """What tells of the error, best first: how far the relations that have weight disagree, then bends."""
+        """What tells of the error, best first: how far the weighted relations disagree, then the bends."""
         relations = self._names("relation", len(self.relations))
         spread = self._mean([fill("abs(r - value)", r=relation) for relation in relations])
         yield apply("log10", apply("+", scatter, spread))

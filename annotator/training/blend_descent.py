@@ -5,6 +5,7 @@ makes the relations specialise, where colours are ambiguous, rather than average
 loss on the blended value, which is what the formula gives.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,12 +15,15 @@ from annotator.training.blend import Blend, Shape, blend_inputs
 from annotator.training.optimiser import Adam, Soap
 
 RATE = 0.015
+#: The number of steps for the largest blend: so many for each row, within these bounds.
+STEPS_PER_ROW, FEWEST_STEPS, MOST_STEPS = 1.2, 600, 16_000
+BATCHES_PER_PASS = 24
 #: The weight that the mixture's likelihood keeps at the end.
 MIXTURE = 0.15
 #: The loss is Cauchy's, this many scatters wide, plus a little |residual| so that no galaxy is given up.
 CAUCHY_WIDTH, TAIL = 1.2, 0.2
-#: The precision of a Gaussian prior on the scaled slopes. It matters where rows are few or noisy.
-PRIOR = 100.0
+#: Ridge penalties on the slopes, times the unexplained share of the variance: noisy targets need more.
+GATE_PENALTY, RELATION_PENALTY, RIDGE_PENALTY = 50.0, 1000.0, 400.0
 BEND_CENTRE = 1.3
 SAMPLE_ROWS = 4_000
 
@@ -31,6 +35,7 @@ class Descent:
         self, shape: Shape, x: FloatArray, y: FloatArray, rng: np.random.Generator, *, relative: bool
     ) -> None:
         self.rng, self.relative, self.count = rng, relative, shape.relations
+        self.fresh = True
         self.whitening = _whitening(x)
         self.centre, self.unit = float(np.median(y)), float(y.std()) + 1e-6
         some = rng.permutation(len(y))[:SAMPLE_ROWS]
@@ -42,11 +47,11 @@ class Descent:
         stretch = np.sqrt(len(inputs) - 1)
         centres = _clusters(np.vstack([inputs[1:] / stretch, target]).T, self.count, rng)
         places, levels = centres[:, :-1] * stretch, centres[:, -1]
-        gates = SHARP * np.column_stack([-0.5 * (places**2).sum(1), places])
+        gates = np.column_stack([-0.5 * (places**2).sum(1), places])
         relations = np.column_stack([levels - places @ line[1:] / 2, np.tile(line[1:] / 2, (self.count, 1))])
         #: The gates above the relations.
         self.table = np.pad(np.vstack([gates, relations]), ((0, 0), (0, shape.bends))).astype(np.float32)
-        self.ridges = (RID * rng.normal(size=(shape.bends, len(inputs))) / stretch).astype(np.float32)
+        self.ridges = (2 * rng.normal(size=(shape.bends, len(inputs))) / stretch).astype(np.float32)
         self.log_widths = np.full((self.count, 1), np.log(self.scatter), np.float32)
 
     def _rows(self, x: FloatArray, y: FloatArray, weights: FloatArray) -> Array:
@@ -57,41 +62,32 @@ class Descent:
         return np.vstack([inputs, *others], dtype=np.float32)
 
     def fit(self, x: FloatArray, y: FloatArray, weights: FloatArray) -> Blend:
-        fresh = not hasattr(self, "seen")
-        self.seen = 1
-        share = ((self.table.size + self.ridges.size) / 800) ** 0.5
-        return self.run(
-            x,
-            y,
-            weights,
-            int(np.clip(1.2 * len(y), 600, 16000) * share * (1 if fresh else 0.6)) + 200,
-            fresh=fresh,
-        )
-
-    def run(self, x: FloatArray, y: FloatArray, weights: FloatArray, steps: int, *, fresh: bool) -> Blend:
-        """Descend on these rows, from the start if `fresh` and else gently onwards, and round the result."""
-        size = int(np.clip(len(y) // BATCHES, min(128, len(y)), 1024))
-        optimisers = [Soap(self.table), Soap(self.ridges), Adam(self.log_widths)]
-        share = size * float((weights**2).sum() / weights.sum() ** 2)
-        for step, batch in zip(range(steps), self._batches(self._rows(x, y, weights), size), strict=False):
-            done = step / steps
-            mixture = min(1.0, max(MIXTURE, (0.5 - done) / 0.3)) if fresh else MIXTURE
-            rate = RATE * min(
-                (step + 1) / 100, 1.0 if fresh else REFIT, 2 * (1 - done) * (1.0 if fresh else REFIT)
-            )
-            gradients = self._gradients(batch, mixture)
-            prior = PRIOR * self.scatter**2 * share
-            gradients[0][: self.count, 1:] += prior * GATE_PRIOR * self.table[: self.count, 1:]
-            gradients[0][self.count :, 1:] += prior * REL_PRIOR * self.table[self.count :, 1:]
-            gradients[1][:, 1:] += prior * RIDGE_PRIOR * self.ridges[:, 1:]
+        """The rounded blend for these rows. A second call goes on gently from where the first ended."""
+        size = int(np.clip(len(y) // BATCHES_PER_PASS, min(128, len(y)), 1024))
+        # Each batch bears its part of the penalty. Unequal weights make the rows count as fewer.
+        part = size * float((weights**2).sum() / weights.sum() ** 2)
+        penalties = np.repeat([[GATE_PENALTY], [RELATION_PENALTY]], self.count, axis=0).astype(np.float32)
+        optimisers = Soap(self.table), Soap(self.ridges), Adam(self.log_widths)
+        batches = self._batches(self._rows(x, y, weights), size)
+        for (rate, mixture), batch in zip(self._schedule(len(y)), batches, strict=False):
+            gradients, noise = self._gradients(batch, mixture), part * self.scatter**2
+            gradients[0][:, 1:] += noise * penalties * self.table[:, 1:]
+            gradients[1][:, 1:] += noise * RIDGE_PENALTY * self.ridges[:, 1:]
             for optimiser, gradient in zip(optimisers, gradients, strict=True):
                 optimiser.step(gradient, rate)
             np.clip(self.log_widths, -9, 2, out=self.log_widths)
-            if WD:
-                self.table[:, 1:] *= 1 - rate * WD
-                self.ridges *= 1 - rate * WD
+        self.fresh = False
         some = x[:: len(x) // SAMPLE_ROWS + 1]
         return self._blend(some).rounded(some, 0.015 * self.scatter * self.unit)
+
+    def _schedule(self, rows: int) -> Iterator[tuple[float, float]]:
+        """For each step, the learning rate and the weight of the mixture's likelihood."""
+        effort = math.sqrt((self.table.size + self.ridges.size) / 800) * (1 if self.fresh else 0.6)
+        steps = 200 + int(effort * np.clip(STEPS_PER_ROW * rows, FEWEST_STEPS, MOST_STEPS))
+        for step in range(steps):
+            left = 1 - step / steps
+            rate = RATE * min((step + 1) / 100, 1, 2 * left)
+            yield (rate, min(1.0, max(MIXTURE, (left - 0.5) / 0.3))) if self.fresh else (rate / 2, MIXTURE)
 
     def _batches(self, rows: Array, size: int) -> Iterator[Array]:
         while True:
@@ -126,7 +122,7 @@ class Descent:
             1.48 * float(np.partition(np.abs(miss), middle)[middle]) + 1e-5 - self.scatter
         )
         log_width = self.log_widths[:, 0] @ shares
-        width = CAUCHY_WIDTH * self.scatter * np.exp(HET * (log_width - log_width.mean()))
+        width = CAUCHY_WIDTH * self.scatter * np.exp(log_width - log_width.mean())
         slope = 2 * miss / (width * width + miss * miss) + TAIL / self.scatter * np.sign(miss)
         push = shares * ((1 - mixture) * slope * scale * weight)
 
@@ -148,16 +144,6 @@ class Descent:
         levels = gates @ blend_inputs(ridges, x)
         order = np.argsort((levels.max(0) - levels).max(1), kind="stable")
         return Blend(ridges, gates[order[1:]] - gates[order[0]], relations[order])
-
-
-RID = 1.0
-SHARP = 1.0
-WD = 0.0
-JIT = 0.0
-HET = 1.0
-BATCHES = 24
-REFIT = 0.5
-GATE_PRIOR = REL_PRIOR = RIDGE_PRIOR = 1.0
 
 
 def _whitening(x: FloatArray) -> FloatArray:

@@ -18,7 +18,7 @@ def distance_modulus(z: Expr, highest: float, h0: float, omega_m: float) -> Expr
     for degree in range(1, 16):
         fitted = np.polynomial.Polynomial.fit(grid, shape, degree, w=1 / shape).convert().coef
         for digits in (5, 8, 12):
-            values = [significant(value, digits) for value in fitted.tolist()]
+            values = [significant(value, digits) for value in np.real(fitted).tolist()]
             if np.abs(5 * np.log10(np.abs(np.polyval(values[::-1], grid)) / shape)).max() < TOLERANCE:
                 polynomial: Expr = values[-1]
                 for value in values[-2::-1]:

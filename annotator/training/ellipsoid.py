@@ -14,7 +14,7 @@ MOST_SLOPES = 150
 
 
 def axis_steps(x: FloatArray, variables: Sequence[Expr]) -> list[Step]:
-    """For each variable, how many standard deviations it lies from what those before it lead one to expect."""
+    """For each variable, how many standard deviations it lies from what those before it predict."""
     covariance = np.atleast_2d(np.cov(x.T)) + 1e-4 * np.eye(len(variables))
     mean, spread, reach = x.mean(0), np.sqrt(covariance.diagonal()), max(MOST_SLOPES // len(variables), 2)
     steps = []
@@ -31,6 +31,6 @@ def squared_distance(axes: Sequence[Step]) -> Expr:
 
 
 def distance_range(squares: FloatArray) -> Range:
-    """One training row in a hundred lies beyond the edge, and at most one in a thousand beyond the far edge."""
+    """1% of training rows lie beyond the edge, and at most 0.1% beyond the far edge."""
     edge, rare, rarest = np.quantile(squares, [0.99, 0.995, 0.999]) + 1
     return Range(high=significant(edge, 3), far_high=significant(max(rarest, 2 * rare), 3), held=False)

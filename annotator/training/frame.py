@@ -40,6 +40,8 @@ class Frame:
     needs_errors: bool = False
     #: The user's limit on the coefficients of the value and its error.
     cap: int | None = None
+    #: Keep the formula short even when each step is written out at every use, as Rubin's SQL needs.
+    compact: bool = False
 
     @property
     def kind(self) -> Literal["redshift", "mass"]:

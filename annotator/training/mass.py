@@ -17,7 +17,7 @@ from annotator.formula.steps import Step
 from annotator.training.distance import distance_modulus
 from annotator.training.frame import Frame, colour_name, colours, start_frame
 from annotator.training.noise import Noise, add_noise, added_redshift_scatter, noise_record
-from annotator.training.pipeline import fit_formula, generator, room_for_value
+from annotator.training.pipeline import fit_formula, generator
 from annotator.training.red_blue import COLOUR, REDSHIFT, Line, fit_red_blue, valley
 from annotator.training.redshift_split import split_by_redshift
 from annotator.training.sample import Sample, is_redshift, read_sample
@@ -42,6 +42,7 @@ def train_mass(
     terms: int | None = None,
     degree: int | None = None,
     max_coefficients: int | None = None,
+    compact: bool = False,
     unit: str = "log-msun",
     h0: float | None = None,
     omega_m: float | None = None,
@@ -76,6 +77,7 @@ def train_mass(
         terms=terms,
         degree=degree,
         max_coefficients=max_coefficients,
+        compact=compact,
         magnitudes=magnitudes,
         colour=colour,
         split=split,
@@ -121,6 +123,7 @@ def fit_mass(
     terms: int | None = None,
     degree: int | None = None,
     max_coefficients: int | None = None,
+    compact: bool = False,
     magnitudes: Sequence[str] | None = None,
     colour: Sequence[str] | None = None,
     split: Sequence[float] | None = None,
@@ -138,14 +141,16 @@ def fit_mass(
     if form == "linear":
         if terms is not None or degree is not None:
             raise InputError("--terms and --degree describe a polynomial, not the linear form.")
-        frame = replace(linear_frame(sample, scale, magnitudes, colour), cap=max_coefficients)
+        frame = replace(
+            linear_frame(sample, scale, magnitudes, colour), cap=max_coefficients, compact=compact
+        )
         search = _linear_search(frame, split)
     else:
-        frame = replace(_colour_frame(sample, scale), cap=max_coefficients)
+        frame = replace(_colour_frame(sample, scale), cap=max_coefficients, compact=compact)
         # The form gives the mass-to-light ratio. The luminosity is never held at an edge.
         baseline = apply("*", -0.4, absolute(sample.reference))
-        most = room_for_value(frame) if redshift_split is None else max((room_for_value(frame) - 1) // 2, 1)
-        search = form_search(form, most, rng, relative=False, terms=terms, degree=degree)
+        parts = 1 if redshift_split is None else 2
+        search = form_search(form, frame, rng, terms=terms, degree=degree, parts=parts)
     formula = fit_formula(
         sample, frame, split_by_redshift(search, frame, redshift_split), rng, baseline=baseline
     )

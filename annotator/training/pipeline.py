@@ -96,7 +96,7 @@ def fit_formula(
         photometry=(sample.photometry,),
         aperture=sample.photometry.aperture,
         dereddened=sample.photometry.removes_extinction or None,
-        scores=_held_out_scores(tested, validation),
+        scores=held_out_scores(tested, validation),
         training={
             "target": sample.names["target"],
             **({"weights": sample.names["weight"]} if "weight" in sample.names else {}),
@@ -132,6 +132,8 @@ def _cues(frame: Frame, fit: Fit, baseline: Expr, residuals: Residuals) -> list[
     """What the size of the error may depend on, the most telling first."""
     # The bands' errors enter the error by propagation alone, so that it is sure to grow with them.
     brightness, *others = (name for name in frame.variables if not name.startswith("log_err_"))
+    if frame.compact:
+        return [brightness, *others]
     result = apply("-", "value", baseline)
     if isinstance(fit, Blend):
         spread, *bends = fit.cues(significant(np.median(np.abs(residuals.misses)) + 1e-4, 1))
@@ -147,7 +149,7 @@ def predict_sample(formula: Formula, sample: Sample) -> Sequence[FloatArray]:
     )
 
 
-def _held_out_scores(formula: Formula, sample: Sample) -> dict[str, float]:
+def held_out_scores(formula: Formula, sample: Sample) -> dict[str, float]:
     value, error, _ = predict_sample(formula, sample)
     return {
         name: round(score, 6) for name, score in scores(formula.kind, value, sample["target"], error).items()

@@ -11,7 +11,7 @@ from annotator.training.frame import Frame, colours, log_errors, start_frame
 from annotator.training.gaz import fit_gaz
 from annotator.training.genetic import Evolution
 from annotator.training.noise import Noise, add_noise, noise_record
-from annotator.training.pipeline import fit_formula, generator, room_for_value
+from annotator.training.pipeline import fit_formula, generator
 from annotator.training.rounding import significant
 from annotator.training.sample import HIGHEST_REDSHIFT, Sample, is_redshift, read_sample
 from annotator.training.searches import form_search
@@ -28,6 +28,7 @@ def train_redshift(
     terms: int | None = None,
     degree: int | None = None,
     max_coefficients: int | None = None,
+    compact: bool = False,
     error_features: bool = False,
     method: Literal["gaz"] | None = None,
     evolution: Evolution | None = None,
@@ -47,13 +48,13 @@ def train_redshift(
     sample = read_redshift_sample(table, target=target, photometry=photometry, **reading)
     sample = sample.with_validation(lambda part: add_noise(part, noise, rng))
     frame, limits = redshift_frame(sample, error_features=error_features)
-    frame = replace(frame, cap=max_coefficients)
+    frame = replace(frame, cap=max_coefficients, compact=compact)
     if method:
         formula = fit_gaz(
             sample, frame, rng, limits, form=form, terms=terms, degree=degree, evolution=evolution
         )
     else:
-        search = form_search(form, room_for_value(frame), rng, relative=True, terms=terms, degree=degree)
+        search = form_search(form, frame, rng, terms=terms, degree=degree)
         formula = fit_formula(sample, frame, search, rng, limits=limits)
     return replace(formula, name=name, training={**formula.training, **noise_record(noise), "seed": seed})
 

@@ -13,9 +13,10 @@ from annotator.catalogue.plausibility import check_magnitudes
 from annotator.catalogue.table import Table
 from annotator.errors import InputError
 from annotator.formula.condition import condition
+from annotator.formula.estimate import galaxy_cut
 from annotator.formula.expression import LARGEST, Expr, apply
 from annotator.formula.inputs import Input, Linker
-from annotator.formula.magnitudes import measure, measure_total
+from annotator.formula.magnitudes import Measurement, measure, measure_total
 from annotator.formula.numpy_kernel import Array, FloatArray, run_exactly
 from annotator.formula.photometry import SDSS_SOFTENING, Photometry
 from annotator.formula.program import Output, Program
@@ -184,6 +185,15 @@ def _softening(photometry: Photometry, asinh: bool) -> dict[str, float]:
     return {band: SDSS_SOFTENING[band.lower()] for band in photometry.bands if asinh}
 
 
+def _measure(linker: Linker, photometry: Photometry, band: str, softening: float | None) -> Measurement:
+    try:
+        return measure(linker, photometry, band, softening, errors=True)
+    except InputError as error:
+        if photometry.survey:
+            raise InputError(f"{error} Choose among the survey's bands with --bands.") from error
+        raise
+
+
 def _program(
     table: Table,
     photometry: Photometry,
@@ -195,9 +205,7 @@ def _program(
     schema = Schema(table)
     photometry = usable_errors(photometry, photometry.bands, schema) if photometry.survey else photometry
     linker = Linker(schema.resolve)
-    found = {
-        band: measure(linker, photometry, band, softening.get(band), errors=True) for band in photometry.bands
-    }
+    found = {band: _measure(linker, photometry, band, softening.get(band)) for band in photometry.bands}
     values: dict[str, Expr] = {}
     for band, item in found.items():
         values[f"mag_{band}"] = apply("select", item.detected, item.value, UNDETECTED)
@@ -212,7 +220,7 @@ def _program(
             "select", apply("and", whole.detected, found[band].detected), total, UNDETECTED
         )
         present.append(whole.present)
-    cuts = [condition(linker, text) for text in (photometry.galaxies, where) if text is not None]
+    cuts = [galaxy_cut(linker, photometry), True if where is None else condition(linker, where)]
     values["selected"] = apply("select", apply("and", *cuts), 1.0, 0.0)
     values["complete"] = apply("select", apply("and", *present), 1.0, 0.0)
     values |= {item.kind: linker.read(item) for item in extra}

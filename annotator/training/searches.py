@@ -9,6 +9,8 @@ from annotator.errors import InputError
 from annotator.formula.numpy_kernel import FloatArray
 from annotator.training.blend import Shape
 from annotator.training.blend_descent import Descent
+from annotator.training.frame import Frame
+from annotator.training.pipeline import room_for_value
 from annotator.training.polynomial import fit_terms, gram_matrix, monomials
 from annotator.training.selection import Candidate, Fit, Search
 from annotator.training.subsets import Subsets
@@ -18,15 +20,24 @@ POLYNOMIAL_SIZES = (3, 5, 8, 12, 16, 20, 30, 40, 60, 100)
 SIZES_BESIDE_BLENDS = (5, 10, 20, 40)
 #: Each blend's size, as a share of the largest that is allowed.
 BLEND_SHARES = (0.1, 0.22, 0.48, 1.0)
+#: Bends are used many times each, so without steps of their own they would make the text long.
+COMPACT_SHAPES = tuple(Shape(relations, bends=0) for relations in (2, 3, 4, 5))
 ROWS_PER_COEFFICIENT = 5
 #: More rows than this would choose the same terms.
 CHOOSING_ROWS = 100_000
 
 
 def form_search(
-    form: str, most: int, rng: np.random.Generator, *, relative: bool, terms: int | None, degree: int | None
+    form: str,
+    frame: Frame,
+    rng: np.random.Generator,
+    *,
+    terms: int | None = None,
+    degree: int | None = None,
+    parts: int = 1,
 ) -> Search:
-    """Candidates of at most `most` coefficients. `relative` is for redshifts, whose errors go as 1 + z."""
+    """Candidates of which `parts` fit in one formula, beside the error."""
+    most = max((room_for_value(frame) - (parts - 1)) // parts, 1)
     if terms is not None or degree is not None:
         if form == "blend":
             raise InputError(
@@ -36,11 +47,11 @@ def form_search(
 
     def search(x: FloatArray, y: FloatArray, weights: FloatArray) -> Iterator[Candidate]:
         if form != "blend":
-            sizes = POLYNOMIAL_SIZES if form == "polynomial" else SIZES_BESIDE_BLENDS
+            sizes = POLYNOMIAL_SIZES if form == "polynomial" and not frame.compact else SIZES_BESIDE_BLENDS
             yield from _polynomials(x, y, weights, sizes, most, terms, degree)
         if form != "polynomial":
-            for shape in _shapes(len(x), x.shape[1], most, required=form == "blend"):
-                descent = Descent(shape, x, y, rng.spawn(1)[0], relative=relative)
+            for shape in _shapes(frame, len(x), most, required=form == "blend"):
+                descent = Descent(shape, x, y, rng.spawn(1)[0], relative=not frame.is_mass)
                 yield Candidate(descent.fit(x, y, weights), descent.fit)
 
     return search
@@ -72,7 +83,8 @@ def _polynomials(
         yield Candidate(fit, partial(refit, fit.coefficients))
 
 
-def _shapes(rows: int, variables: int, most: int, *, required: bool) -> list[Shape]:
+def _shapes(frame: Frame, rows: int, most: int, *, required: bool) -> list[Shape]:
+    variables = len(frame.variables)
     smallest = Shape(2, 0).coefficients(variables)
     if required and most < smallest:
         raise InputError(
@@ -80,5 +92,7 @@ def _shapes(rows: int, variables: int, most: int, *, required: bool) -> list[Sha
             "raise --max-coefficients, or use --form polynomial."
         )
     most = min(most, max(rows // ROWS_PER_COEFFICIENT, smallest * required))
+    if frame.compact:
+        return [shape for shape in COMPACT_SHAPES if shape.coefficients(variables) <= most]
     shapes = [Shape.largest(variables, round(share * most)) for share in BLEND_SHARES]
     return list(dict.fromkeys(shape for shape in shapes if shape))

@@ -105,7 +105,7 @@ def _shifts(frame: Frame, sample: Sample, value: Callable[[Sample], FloatArray])
 def _log_width(
     x: FloatArray, names: list[str], sizes: FloatArray, residuals: Residuals
 ) -> tuple[float, Expr]:
-    """The loss and the expression of the 68% quantile of the sizes: shaped on all rows, set on held-out ones."""
+    """The loss and expression of the sizes' 68% quantile: shaped on all rows, set on held-out ones."""
     weights, held_out = residuals.sample.weights, residuals.held_out
     design = np.column_stack([np.ones(len(x)), x])
     values = _quantile_line(x, sizes, weights)

@@ -1,0 +1,400 @@
+#!/usr/bin/env python3
+"""Galaxy formulas that need only Python's standard library.
+
+As a module:  from formula import predict
+As a script:  python formula.py IN.fits OUT.fits [--overwrite]
+"""
+# Written by galaxy-annotator 0.1.0.
+# Redshift formula gaz-2slaq (gaz, id 88f093d78bfa)
+#   Caution: These are the paper's 20 terms with coefficients fitted anew: its printed ones are
+#       unusable.
+#   Population: Luminous red galaxies of the 2SLAQ survey: i < 20 and 0.4 < z < 0.7.
+#   Limits: Select such galaxies first. Any galaxy with their colours and brightness is given a
+#       redshift from 0.4 to 0.7. That the training magnitudes are dereddened model magnitudes is
+#       inferred from the sample's colour cuts.
+#   Credit: Terms: Hogan, Fairbairn & Seeburn (2015), arXiv:1412.5997. Data: 2SLAQ (Cannon et al.
+#       2006) with SDSS DR7 photometry, as split in rbrthogan/GAz.
+#   Magnitudes: asinh AB magnitudes in u, g, r, i, z; dereddened; model
+#   Valid range: 17.91 <= mag_i <= 20, -1.54 <= mag_u - mag_g <= 5.97, 0.74 <= mag_g - mag_r <= 2.9,
+#       0.57 <= mag_r - mag_i <= 1.45, -0.56 <= mag_i - mag_z <= 0.85, distance <= 21.8, 0.4 <=
+#       redshift <= 0.699
+#   Held-out accuracy: n 3147, rms 0.0426, nmad 0.0232, bias 0.00257, outlier_fraction 0.000318,
+#       beyond_0.1 0.0308, mae 0.0317, coverage_68 0.681
+# Reads
+#   magnitude: u=modelMag_u, g=modelMag_g, r=modelMag_r, i=modelMag_i, z=modelMag_z
+#   magnitude error: u=modelMagErr_u, g=modelMagErr_g, r=modelMagErr_r, i=modelMagErr_i,
+#       z=modelMagErr_z
+#   extinction: u=extinction_u, g=extinction_g, r=extinction_r, i=extinction_i, z=extinction_z
+#   condition: type
+# Gives
+#   z_phot: photometric redshift
+#   z_phot_err: 68% half-width of the redshift
+#   z_phot_flag: redshift flag bits
+# Flag bits (with 1, 8 or 16 there is no value)
+#   1: an input is missing
+#   2: a band is undetected, and its limit stands in
+#   4: a little outside the training range, or an error is unusable
+#   8: far outside the training range
+#   16: not a galaxy, or not selected
+#   32: z_phot filled a gap in the redshift column
+
+import math
+import operator
+import os
+import re
+import struct
+import sys
+
+#: For each argument of predict, its column, and its element if that is a vector.
+COLUMNS = {
+    "modelMag_u": ('modelMag_u', None),
+    "modelMagErr_u": ('modelMagErr_u', None),
+    "extinction_u": ('extinction_u', None),
+    "modelMag_g": ('modelMag_g', None),
+    "modelMagErr_g": ('modelMagErr_g', None),
+    "extinction_g": ('extinction_g', None),
+    "modelMag_r": ('modelMag_r', None),
+    "modelMagErr_r": ('modelMagErr_r', None),
+    "extinction_r": ('extinction_r', None),
+    "modelMag_i": ('modelMag_i', None),
+    "modelMagErr_i": ('modelMagErr_i', None),
+    "extinction_i": ('extinction_i', None),
+    "modelMag_z": ('modelMag_z', None),
+    "modelMagErr_z": ('modelMagErr_z', None),
+    "extinction_z": ('extinction_z', None),
+    "type": ('type', None),
+}
+#: The results, with their FITS types.
+OUTPUTS = {
+    "z_phot": "E",
+    "z_phot_err": "E",
+    "z_phot_flag": "I",
+}
+_NAN = math.nan
+
+
+def predict(
+    *, modelMag_u, modelMagErr_u, extinction_u, modelMag_g, modelMagErr_g, extinction_g, modelMag_r,
+    modelMagErr_r, extinction_r, modelMag_i, modelMagErr_i, extinction_i, modelMag_z, modelMagErr_z,
+    extinction_z, type
+):
+    """The results by name, NaN where there is no value. Takes numbers (None is null) or numpy arrays."""
+    _maths = _maths_for(
+        modelMag_u, modelMagErr_u, extinction_u, modelMag_g, modelMagErr_g, extinction_g,
+        modelMag_r, modelMagErr_r, extinction_r, modelMag_i, modelMagErr_i, extinction_i,
+        modelMag_z, modelMagErr_z, extinction_z, type
+    )
+    sqrt, log10, exp, minimum, maximum, clamp, select, finite = _maths.functions
+    modelMag_u = _maths.number(modelMag_u)
+    modelMagErr_u = _maths.number(modelMagErr_u)
+    extinction_u = _maths.number(extinction_u)
+    modelMag_g = _maths.number(modelMag_g)
+    modelMagErr_g = _maths.number(modelMagErr_g)
+    extinction_g = _maths.number(extinction_g)
+    modelMag_r = _maths.number(modelMag_r)
+    modelMagErr_r = _maths.number(modelMagErr_r)
+    extinction_r = _maths.number(extinction_r)
+    modelMag_i = _maths.number(modelMag_i)
+    modelMagErr_i = _maths.number(modelMagErr_i)
+    extinction_i = _maths.number(extinction_i)
+    modelMag_z = _maths.number(modelMag_z)
+    modelMagErr_z = _maths.number(modelMagErr_z)
+    extinction_z = _maths.number(extinction_z)
+    type = _maths.number(type)
+
+    mag_u_in = select(finite(modelMag_u), modelMag_u, 0.0)
+    detected_u = mag_u_in < 35.0
+    mag_err_u_in = select(finite(modelMagErr_u), modelMagErr_u, 0.0)
+    has_err_u = mag_err_u_in > 1e-60
+    extinction_u_in = select(finite(extinction_u), extinction_u, -99.0)
+    dered_u = mag_u_in - extinction_u_in
+    err_u = select(has_err_u, mag_err_u_in, 1.0)
+    mag_g_in = select(finite(modelMag_g), modelMag_g, 0.0)
+    detected_g = mag_g_in < 35.0
+    mag_err_g_in = select(finite(modelMagErr_g), modelMagErr_g, 0.0)
+    has_err_g = mag_err_g_in > 1e-60
+    extinction_g_in = select(finite(extinction_g), extinction_g, -99.0)
+    dered_g = mag_g_in - extinction_g_in
+    err_g = select(has_err_g, mag_err_g_in, 0.14)
+    mag_r_in = select(finite(modelMag_r), modelMag_r, 0.0)
+    detected_r = mag_r_in < 35.0
+    mag_err_r_in = select(finite(modelMagErr_r), modelMagErr_r, 0.0)
+    has_err_r = mag_err_r_in > 1e-60
+    extinction_r_in = select(finite(extinction_r), extinction_r, -99.0)
+    dered_r = mag_r_in - extinction_r_in
+    err_r = select(has_err_r, mag_err_r_in, 0.051)
+    mag_i_in = select(finite(modelMag_i), modelMag_i, 0.0)
+    detected_i = mag_i_in < 35.0
+    mag_err_i_in = select(finite(modelMagErr_i), modelMagErr_i, 0.0)
+    has_err_i = mag_err_i_in > 1e-60
+    extinction_i_in = select(finite(extinction_i), extinction_i, -99.0)
+    dered_i = mag_i_in - extinction_i_in
+    err_i = select(has_err_i, mag_err_i_in, 0.034)
+    mag_z_in = select(finite(modelMag_z), modelMag_z, 0.0)
+    detected_z = mag_z_in < 35.0
+    mag_err_z_in = select(finite(modelMagErr_z), modelMagErr_z, 0.0)
+    has_err_z = mag_err_z_in > 1e-60
+    extinction_z_in = select(finite(extinction_z), extinction_z, -99.0)
+    dered_z = mag_z_in - extinction_z_in
+    err_z = select(has_err_z, mag_err_z_in, 0.086)
+    is_galaxy = finite(type) & (type == 3.0)
+    m_i_raw = dered_i - 19.5
+    m_i = clamp(m_i_raw, -1.59, 0.5)
+    c_u_g_raw = dered_u - dered_g - 1.6
+    c_u_g = clamp(c_u_g_raw, -3.14, 4.37)
+    c_g_r_raw = dered_g - dered_r - 1.6
+    c_g_r = clamp(c_g_r_raw, -0.86, 1.3)
+    c_r_i_raw = dered_r - dered_i - 0.9
+    c_r_i = clamp(c_r_i_raw, -0.33, 0.55)
+    c_i_z_raw = dered_i - dered_z - 0.4
+    c_i_z = clamp(c_i_z_raw, -0.96, 0.45)
+    axis1 = 0.18 + 2.76 * m_i
+    axis2 = -0.14 + 0.5 * m_i + 0.82 * c_u_g
+    axis3 = -0.11 + 0.25 * m_i + 0.02 * c_u_g + 4.15 * c_g_r
+    axis4 = -0.22 - 0.47 * m_i + 0.05 * c_u_g - 0.56 * c_g_r + 7.4 * c_r_i
+    axis5 = -0.21 + 0.01 * m_i - 0.03 * c_u_g - 0.44 * c_g_r - 0.9 * c_r_i + 8.0 * c_i_z
+    distance = axis1 * axis1 + axis2 * axis2 + axis3 * axis3 + axis4 * axis4 + axis5 * axis5
+    x_i = (m_i + 19.5) / 20.0
+    x_r = x_i + (c_r_i + 0.9) / 20.0
+    x_g = x_r + (c_g_r + 1.6) / 20.0
+    x_u = x_g + (c_u_g + 1.6) / 20.0
+    x_z = x_i - (c_i_z + 0.4) / 20.0
+    z_fit_raw = (
+        -47.81829 + 0.78739 * x_u - 36.74281 * x_g + 414.03394 * x_r - 118.80096 * x_z
+        + 41.11104 * x_g * x_r - 554.23636 * x_r * x_r - 431.34912 * x_g * x_g * x_g
+        + 1510.64488 * x_g * x_g * x_i - 1755.06722 * x_g * x_i * x_i + 88.59613 * x_r * x_r * x_i
+        + 397.46168 * x_r * x_r * x_z + 642.59641 * x_i * x_i * x_i
+        - 4.08436 * x_u * x_i * x_z * x_z - 306.22665 * x_r * x_z * x_z * x_z
+        + 150.39227 * x_z * x_z * x_z * x_z - 0.25715 * x_u * x_u * x_u * x_r * x_z
+        + 1.58435 * x_u * x_u * x_g * x_z * x_z - 4.01194 * x_g * x_g * x_g * x_r * x_z
+        + 13.46884 * x_i * x_z * x_z * x_z * x_z
+    )
+    z_fit = clamp(z_fit_raw, 0.4, 0.699)
+    cue7 = abs(m_i)
+    cue8 = abs(c_u_g)
+    cue9 = abs(c_g_r)
+    cue10 = abs(c_r_i)
+    cue11 = abs(c_i_z)
+    noise_u = 0.0065 * minimum(err_u, 1.0)
+    noise_g = 0.049 * minimum(err_g, 1.0)
+    noise_r = 0.33 * minimum(err_r, 1.0)
+    noise_i = 0.24 * minimum(err_i, 1.0)
+    noise_z = 0.028 * minimum(err_z, 1.0)
+    log_gain = (
+        clamp(-2.151 + 0.21 * m_i + 4.206 * z_fit - 0.047 * c_u_g - 0.38 * c_g_r - 1.45 * c_r_i
+        - 0.63 * c_i_z - 0.11 * cue7 - 0.007 * cue8 + 0.09 * cue9 - 0.05 * cue10 + 0.2 * cue11,
+        -0.8, 2.2)
+    )
+    z_width = (
+        exp(log_gain) * sqrt(0.00094
+        + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
+        + noise_z * noise_z))
+    )
+    z_complete = (
+        (mag_u_in > 0.0) & (-1.0 < extinction_u_in) & (extinction_u_in < 90.0) & (mag_g_in > 0.0)
+        & (-1.0 < extinction_g_in) & (extinction_g_in < 90.0) & (mag_r_in > 0.0)
+        & (-1.0 < extinction_r_in) & (extinction_r_in < 90.0) & (mag_i_in > 0.0)
+        & (-1.0 < extinction_i_in) & (extinction_i_in < 90.0) & (mag_z_in > 0.0)
+        & (-1.0 < extinction_z_in) & (extinction_z_in < 90.0)
+    )
+    z_inside = (
+        has_err_u & has_err_g & has_err_r & has_err_i & has_err_z & (m_i_raw >= -1.59)
+        & (m_i_raw <= 0.5) & (c_u_g_raw >= -3.14) & (c_u_g_raw <= 4.37) & (c_g_r_raw >= -0.86)
+        & (c_g_r_raw <= 1.3) & (c_r_i_raw >= -0.33) & (c_r_i_raw <= 0.55) & (c_i_z_raw >= -0.96)
+        & (c_i_z_raw <= 0.45) & (distance <= 21.8) & (z_fit_raw >= 0.4) & (z_fit_raw <= 0.699)
+    )
+    z_near = (
+        detected_u & detected_g & detected_r & detected_i & detected_z & (m_i_raw >= -2.11)
+        & (m_i_raw <= 1.03) & (c_u_g_raw >= -5.02) & (c_u_g_raw <= 6.25) & (c_g_r_raw >= -1.4)
+        & (c_g_r_raw <= 1.83) & (c_r_i_raw >= -0.55) & (c_r_i_raw <= 0.76) & (c_i_z_raw >= -1.31)
+        & (c_i_z_raw <= 0.8) & (distance <= 57.0)
+    )
+    z_bits = (
+        select(z_complete, select(z_inside, 0.0, 4.0) + select(z_near, 0.0, 8.0)
+        + select(is_galaxy, 0.0, 16.0), 1.0)
+    )
+    z_usable = z_complete & z_near & is_galaxy
+    return {
+        "z_phot": select(z_usable, z_fit, _NAN),
+        "z_phot_err": select(z_usable, z_width, _NAN),
+        "z_phot_flag": _maths.whole(z_bits),
+    }
+
+
+class _Numbers:
+    whole = int
+    functions = (
+        math.sqrt, math.log10, math.exp, min, max,
+        lambda x, low, high: low if x < low else high if x > high else x,
+        lambda test, a, b: a if test else b,
+        lambda x: abs(x) < 1e+39,
+    )
+
+    @staticmethod
+    def number(x):
+        return _NAN if x is None else float(x)
+
+
+class _Arrays:
+    def __init__(self, np):
+        self.np = np
+        self.functions = (np.sqrt, np.log10, np.exp, np.minimum, np.maximum, np.clip, np.where, _Numbers.functions[-1])
+
+    def whole(self, x):
+        return self.np.asarray(x).astype("int16")
+
+    def number(self, x):
+        return self.np.asarray(self.np.ma.asarray(x, dtype=float).filled(_NAN))
+
+
+def _maths_for(*values):
+    # Whoever passes an array has imported numpy already.
+    np = sys.modules.get("numpy")
+    if np is None or all(x is None or isinstance(x, (int, float, str, bytes, np.generic)) for x in values):
+        return _Numbers
+    return _Arrays(np)
+
+
+# The rest is the script: it copies a FITS file that holds one binary table, and appends the results.
+
+_BLOCK = 2880
+_SIZES = {"L": 1, "B": 1, "A": 1, "I": 2, "J": 4, "K": 8, "E": 4, "D": 8, "C": 8, "M": 16, "X": 1 / 8}
+_CODES = {"L": "c", "B": "B", "I": "h", "J": "i", "K": "q", "E": "f", "D": "d"}
+_PROVENANCE = {'ANNOTATE': 'galaxy-annotator 0.1.0', 'ZFORMULA': 'gaz-2slaq', 'ZFORMID': '88f093d78bfa'}
+_TEXT_INPUTS = []
+_MEASURED = ['modelMag_u', 'modelMagErr_u', 'extinction_u', 'modelMag_g', 'modelMagErr_g', 'extinction_g',
+    'modelMag_r', 'modelMagErr_r', 'extinction_r', 'modelMag_i', 'modelMagErr_i', 'extinction_i',
+    'modelMag_z', 'modelMagErr_z', 'extinction_z']
+
+
+def _read_header(stream, start):
+    """The cards of the next header, without END, and their values as text."""
+    cards, values = [], {}
+    while len(cards) < 100000:
+        block = stream.read(_BLOCK)
+        if len(block) < _BLOCK or not (cards or block.startswith(start)):
+            break
+        for card in re.findall(".{80}", block.decode("latin-1"), re.S):
+            if card.rstrip() == "END":
+                return cards, values
+            cards.append(card)
+            found = re.match(r"= +(?:'((?:[^']|'')*)'|([^/ ]+))", card[8:])
+            if found:
+                values.setdefault(card[:8].strip(), (found[2] or found[1].replace("''", "'")).rstrip())
+    raise ValueError("the input must be uncompressed FITS, with a binary table as its first extension.")
+
+
+def _fields(header):
+    """Each column's name, number, offset, type and count."""
+    fields, offset = [], 0
+    for n in range(1, int(header["TFIELDS"]) + 1):
+        form = re.match(r" *(\d*)([LBAIJKEDCMX])", header["TFORM%d" % n])
+        if not form or int(header["PCOUNT"]):
+            raise ValueError("the table has a heap or variable-length columns: use annotator annotate.")
+        count = int(form[1] or 1)
+        fields.append((header.get("TTYPE%d" % n, ""), n, offset, form[2], count))
+        offset += math.ceil(count * _SIZES[form[2]])
+    if offset != int(header["NAXIS1"]):
+        raise ValueError("the table is damaged: its columns do not add up to NAXIS1.")
+    for field in fields:
+        if field[0].lower() in map(str.lower, OUTPUTS):
+            raise ValueError("the table already has a column %s: export with a --prefix." % field[0])
+    return fields
+
+
+def _reader(header, fields, argument):
+    """A function from a row's bytes to the value of one argument."""
+    name, index = COLUMNS[argument]
+    found = [f for f in fields if f[0] == name] or [f for f in fields if f[0].lower() == name.lower()]
+    if len(found) != 1:
+        raise ValueError("the table needs one column %r, and has %d." % (name, len(found)))
+    _, n, offset, kind, count = found[0]
+    if kind == "A" and argument in _TEXT_INPUTS:
+        return offset, lambda row: row[offset : offset + count].split(b"\0")[0].decode("latin-1")
+    if kind not in _CODES or argument in _TEXT_INPUTS or (count != 1 if index is None else index >= count):
+        raise ValueError("column %r has the wrong type or length, %s." % (name, header["TFORM%d" % n]))
+    unpack = struct.Struct(">" + _CODES[kind]).unpack_from
+    offset += (index or 0) * _SIZES[kind]
+    if kind == "L":
+        return offset, lambda row: {b"T": True, b"F": False}.get(unpack(row, offset)[0])
+    null = int(header["TNULL%d" % n]) if kind in "BIJK" and "TNULL%d" % n in header else None
+    scale, zero = (float(header.get(key % n, x).replace("D", "E")) for key, x in [("TSCAL%d", "1"), ("TZERO%d", "0")])
+    if scale == 1 and zero.is_integer():
+        scale, zero = 1, int(zero)  # keeps 64-bit integers exact
+
+    def read(row):
+        value = unpack(row, offset)[0]
+        return None if value == null else value * scale + zero
+
+    return offset, read
+
+
+def _new_header(cards, header, added_width):
+    def card(key, value):
+        return ("%-8s= " % key + ("'%-8s'" % value if isinstance(value, str) else "%20s" % value)).ljust(80)
+
+    count = int(header["TFIELDS"])
+    changed = {"NAXIS1": int(header["NAXIS1"]) + added_width, "TFIELDS": count + len(OUTPUTS)}
+    if changed["TFIELDS"] > 999:
+        raise ValueError("a FITS table holds 999 columns at most: drop some first.")
+    stale = {"CHECKSUM", "DATASUM", "THEAP", *_PROVENANCE}
+    keyed = [(text[:8].strip(), text) for text in cards]
+    cards = [card(key, changed[key]) if key in changed else text for key, text in keyed if key not in stale]
+    for n, (name, form) in enumerate(OUTPUTS.items(), count + 1):
+        cards += [card("TTYPE%d" % n, name), card("TFORM%d" % n, form)]
+    text = "".join(cards + [card(*item) for item in _PROVENANCE.items()]) + "END"
+    return (text + " " * (-len(text) % _BLOCK)).encode("latin-1")
+
+
+def _annotate(source, target):
+    if int(_read_header(source, b"SIMPLE  =")[1]["NAXIS"]):
+        raise ValueError("the file starts with an image: use annotator annotate.")
+    primary = source.tell()
+    cards, header = _read_header(source, b"XTENSION= 'BINTABLE")
+    fields, width, rows = _fields(header), int(header["NAXIS1"]), int(header["NAXIS2"])
+    places, readers = zip(*(_reader(header, fields, name) for name in COLUMNS))
+    if len({place for name, place in zip(COLUMNS, places) if name in _MEASURED}) < len(_MEASURED):
+        raise ValueError("one column of the table would serve as two inputs: export with other names.")
+    start = source.tell()
+    spare = source.seek(0, os.SEEK_END) - start - width * rows
+    if not 0 <= spare < _BLOCK:
+        raise ValueError("the file is cut short." if spare < 0 else "the file holds more than one table.")
+    added = struct.Struct(">" + "".join(_CODES[form] for form in OUTPUTS.values()))
+    source.seek(0)
+    target.write(source.read(primary) + _new_header(cards, header, added.size))
+    source.seek(start)
+    given = 0
+    for _ in range(rows):
+        row = source.read(width)
+        results = list(predict(**{name: read(row) for name, read in zip(COLUMNS, readers)}).values())
+        given += results[0] == results[0]
+        target.write(row + added.pack(*results))
+    target.write(bytes(-target.tell() % _BLOCK))
+    return "%d of %d rows got a value of %s" % (given, rows, next(iter(OUTPUTS)))
+
+
+def _main(words):
+    paths = [word for word in words if word != "--overwrite"]
+    if len(paths) != 2:
+        raise ValueError("give the arguments IN.fits OUT.fits [--overwrite].")
+    output = os.path.realpath(paths[1])
+    if os.path.exists(output) and not ("--overwrite" in words and os.path.isfile(output)):
+        raise ValueError("%s exists: add --overwrite to replace a file." % paths[1])
+    partial = "%s.%d.partial" % (output, os.getpid())
+    try:
+        with open(paths[0], "rb") as source, open(partial, "xb") as target:
+            print(_annotate(source, target))
+        os.replace(partial, output)
+    except KeyError as error:
+        raise ValueError("the file is damaged: a header lacks %s." % error) from None
+    finally:
+        if os.path.exists(partial):
+            os.remove(partial)
+
+
+if __name__ == "__main__":
+    try:
+        _main(sys.argv[1:])
+    except (OSError, ValueError) as error:
+        print("error:", error, file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,220 @@
+-- Written by galaxy-annotator 0.1.0.
+-- Redshift formula gaz-2slaq (gaz, id 88f093d78bfa)
+--   Caution: These are the papers 20 terms with coefficients fitted anew: its printed ones are
+--       unusable.
+--   Population: Luminous red galaxies of the 2SLAQ survey: i < 20 and 0.4 < z < 0.7.
+--   Limits: Select such galaxies first. Any galaxy with their colours and brightness is given a
+--       redshift from 0.4 to 0.7. That the training magnitudes are dereddened model magnitudes is
+--       inferred from the samples colour cuts.
+--   Credit: Terms: Hogan, Fairbairn and Seeburn (2015), arXiv:1412.5997. Data: 2SLAQ (Cannon et al.
+--       2006) with SDSS DR7 photometry, as split in rbrthogan/GAz.
+--   Magnitudes: asinh AB magnitudes in u, g, r, i, z, dereddened, model
+--   Valid range: 17.91 <= mag_i <= 20, -1.54 <= mag_u - mag_g <= 5.97, 0.74 <= mag_g - mag_r <=
+--       2.9, 0.57 <= mag_r - mag_i <= 1.45, -0.56 <= mag_i - mag_z <= 0.85, distance <= 21.8, 0.4
+--       <= redshift <= 0.699
+--   Held-out accuracy: n 3147, rms 0.0426, nmad 0.0232, bias 0.00257, outlier_fraction 0.000318,
+--       beyond_0.1 0.0308, mae 0.0317, coverage_68 0.681
+-- Reads
+--   magnitude: u=modelMag_u, g=modelMag_g, r=modelMag_r, i=modelMag_i, z=modelMag_z
+--   magnitude error: u=modelMagErr_u, g=modelMagErr_g, r=modelMagErr_r, i=modelMagErr_i,
+--       z=modelMagErr_z
+--   extinction: u=extinction_u, g=extinction_g, r=extinction_r, i=extinction_i, z=extinction_z
+--   condition: type
+-- Gives
+--   z_phot: photometric redshift
+--   z_phot_err: 68 per cent half-width of the redshift
+--   z_phot_flag: redshift flag bits
+-- Flag bits (with 1, 8 or 16 there is no value)
+--   1: an input is missing
+--   2: a band is undetected, and its limit stands in
+--   4: a little outside the training range, or an error is unusable
+--   8: far outside the training range
+--   16: not a galaxy, or not selected
+--   32: z_phot filled a gap in the redshift column
+-- Dialect: tsql.
+-- A row that gets no value has NULL, and its flag says why.
+-- To add columns of another table, add a JOIN with a to the outermost FROM.
+SELECT a.*
+FROM (
+SELECT
+  CASE WHEN z_usable = 1 THEN z_fit END AS z_phot,
+  CASE WHEN z_usable = 1 THEN z_width END AS z_phot_err,
+  CASE WHEN z_complete = 1 THEN CASE WHEN z_inside = 1 THEN 0 ELSE 4 END
+      + CASE WHEN z_near = 1 THEN 0 ELSE 8 END + CASE WHEN is_galaxy = 1 THEN 0 ELSE 16 END
+      ELSE 1 END AS z_phot_flag
+FROM (
+SELECT TOP 9223372036854775807
+  z_usable, z_fit, z_complete, z_inside, z_near, is_galaxy,
+  EXP(CASE WHEN log_gain_part < -0.8E0 THEN -0.8E0
+      ELSE CASE WHEN log_gain_part > 2.2E0 THEN 2.2E0 ELSE log_gain_part END END) * SQRT(0.00094E0
+      + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
+      + noise_z * noise_z)) AS z_width
+FROM (
+SELECT TOP 9223372036854775807
+  z_usable, z_fit, z_complete, z_inside, z_near, is_galaxy, noise_u, noise_g, noise_r, noise_i,
+  noise_z,
+  -2.151E0 + 0.21E0 * m_i + 4.206E0 * z_fit - 0.047E0 * c_u_g - 0.38E0 * c_g_r - 1.45E0 * c_r_i
+      - 0.63E0 * c_i_z - 0.11E0 * ABS(m_i) - 0.007E0 * ABS(c_u_g) + 0.09E0 * ABS(c_g_r)
+      - 0.05E0 * ABS(c_r_i) + 0.2E0 * ABS(c_i_z) AS log_gain_part
+FROM (
+SELECT TOP 9223372036854775807
+  z_usable, z_complete, z_near, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g,
+  c_g_r, c_r_i, c_i_z,
+  CASE WHEN z_fit_raw < 0.4E0 THEN 0.4E0
+      ELSE CASE WHEN z_fit_raw > 0.699E0 THEN 0.699E0 ELSE z_fit_raw END END AS z_fit,
+  CASE WHEN mag_err_u_in > 1.0E-60 AND mag_err_g_in > 1.0E-60 AND mag_err_r_in > 1.0E-60
+      AND mag_err_i_in > 1.0E-60 AND mag_err_z_in > 1.0E-60 AND m_i_raw >= -1.59E0
+      AND m_i_raw <= 0.5E0 AND c_u_g_raw >= -3.14E0 AND c_u_g_raw <= 4.37E0 AND c_g_r_raw >= -0.86E0
+      AND c_g_r_raw <= 1.3E0 AND c_r_i_raw >= -0.33E0 AND c_r_i_raw <= 0.55E0
+      AND c_i_z_raw >= -0.96E0 AND c_i_z_raw <= 0.45E0 AND v__distance <= 21.8E0
+      AND z_fit_raw >= 0.4E0 AND z_fit_raw <= 0.699E0 THEN 1 ELSE 0 END AS z_inside
+FROM (
+SELECT TOP 9223372036854775807
+  z_usable, z_complete, z_near, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g,
+  c_g_r, c_r_i, c_i_z, mag_err_u_in, mag_err_g_in, mag_err_r_in, mag_err_i_in, mag_err_z_in,
+  m_i_raw, c_u_g_raw, c_g_r_raw, c_r_i_raw, c_i_z_raw, v__distance,
+  -47.81829E0 + 0.78739E0 * x_u - 36.74281E0 * x_g + 414.03394E0 * x_r - 118.80096E0 * x_z
+      + 41.11104E0 * x_g * x_r - 554.23636E0 * x_r * x_r - 431.34912E0 * x_g * x_g * x_g
+      + 1510.64488E0 * x_g * x_g * x_i - 1755.06722E0 * x_g * x_i * x_i
+      + 88.59613E0 * x_r * x_r * x_i + 397.46168E0 * x_r * x_r * x_z + 642.59641E0 * x_i * x_i * x_i
+      - 4.08436E0 * x_u * x_i * x_z * x_z - 306.22665E0 * x_r * x_z * x_z * x_z
+      + 150.39227E0 * x_z * x_z * x_z * x_z - 0.25715E0 * x_u * x_u * x_u * x_r * x_z
+      + 1.58435E0 * x_u * x_u * x_g * x_z * x_z - 4.01194E0 * x_g * x_g * x_g * x_r * x_z
+      + 13.46884E0 * x_i * x_z * x_z * x_z * x_z AS z_fit_raw
+FROM (
+SELECT TOP 9223372036854775807
+  z_complete, z_near, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g, c_g_r,
+  c_r_i, c_i_z, mag_err_u_in, mag_err_g_in, mag_err_r_in, mag_err_i_in, mag_err_z_in, m_i_raw,
+  c_u_g_raw, c_g_r_raw, c_r_i_raw, c_i_z_raw, v__distance, x_g, x_r, x_z, x_i,
+  x_g + (c_u_g + 1.6E0) / 20.0E0 AS x_u,
+  CASE WHEN z_complete = 1 AND z_near = 1 AND is_galaxy = 1 THEN 1 ELSE 0 END AS z_usable
+FROM (
+SELECT TOP 9223372036854775807
+  z_complete, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g, c_g_r, c_r_i,
+  c_i_z, mag_err_u_in, mag_err_g_in, mag_err_r_in, mag_err_i_in, mag_err_z_in, m_i_raw, c_u_g_raw,
+  c_g_r_raw, c_r_i_raw, c_i_z_raw, v__distance, x_r, x_z, x_i,
+  x_r + (c_g_r + 1.6E0) / 20.0E0 AS x_g,
+  CASE WHEN mag_u_in < 35.0E0 AND mag_g_in < 35.0E0 AND mag_r_in < 35.0E0 AND mag_i_in < 35.0E0
+      AND mag_z_in < 35.0E0 AND m_i_raw >= -2.11E0 AND m_i_raw <= 1.03E0 AND c_u_g_raw >= -5.02E0
+      AND c_u_g_raw <= 6.25E0 AND c_g_r_raw >= -1.4E0 AND c_g_r_raw <= 1.83E0
+      AND c_r_i_raw >= -0.55E0 AND c_r_i_raw <= 0.76E0 AND c_i_z_raw >= -1.31E0
+      AND c_i_z_raw <= 0.8E0 AND v__distance <= 57.0E0 THEN 1 ELSE 0 END AS z_near
+FROM (
+SELECT TOP 9223372036854775807
+  z_complete, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g, c_g_r, c_r_i,
+  c_i_z, mag_err_u_in, mag_err_g_in, mag_err_r_in, mag_err_i_in, mag_err_z_in, m_i_raw, c_u_g_raw,
+  c_g_r_raw, c_r_i_raw, c_i_z_raw, x_i, mag_u_in, mag_g_in, mag_r_in, mag_i_in, mag_z_in,
+  v__axis1 * v__axis1 + v__axis2 * v__axis2 + v__axis3 * v__axis3 + v__axis4 * v__axis4
+      + v__axis5 * v__axis5 AS v__distance,
+  x_i + (c_r_i + 0.9E0) / 20.0E0 AS x_r,
+  x_i - (c_i_z + 0.4E0) / 20.0E0 AS x_z
+FROM (
+SELECT TOP 9223372036854775807
+  z_complete, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g, c_g_r, c_r_i,
+  c_i_z, mag_err_u_in, mag_err_g_in, mag_err_r_in, mag_err_i_in, mag_err_z_in, m_i_raw, c_u_g_raw,
+  c_g_r_raw, c_r_i_raw, c_i_z_raw, mag_u_in, mag_g_in, mag_r_in, mag_i_in, mag_z_in,
+  0.18E0 + 2.76E0 * m_i AS v__axis1,
+  -0.14E0 + 0.5E0 * m_i + 0.82E0 * c_u_g AS v__axis2,
+  -0.11E0 + 0.25E0 * m_i + 0.02E0 * c_u_g + 4.15E0 * c_g_r AS v__axis3,
+  -0.22E0 - 0.47E0 * m_i + 0.05E0 * c_u_g - 0.56E0 * c_g_r + 7.4E0 * c_r_i AS v__axis4,
+  -0.21E0 + 0.01E0 * m_i - 0.03E0 * c_u_g - 0.44E0 * c_g_r - 0.9E0 * c_r_i
+      + 8.0E0 * c_i_z AS v__axis5,
+  (m_i + 19.5E0) / 20.0E0 AS x_i
+FROM (
+SELECT TOP 9223372036854775807
+  z_complete, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, mag_err_u_in, mag_err_g_in,
+  mag_err_r_in, mag_err_i_in, mag_err_z_in, m_i_raw, c_u_g_raw, c_g_r_raw, c_r_i_raw, c_i_z_raw,
+  mag_u_in, mag_g_in, mag_r_in, mag_i_in, mag_z_in,
+  CASE WHEN m_i_raw < -1.59E0 THEN -1.59E0
+      ELSE CASE WHEN m_i_raw > 0.5E0 THEN 0.5E0 ELSE m_i_raw END END AS m_i,
+  CASE WHEN c_u_g_raw < -3.14E0 THEN -3.14E0
+      ELSE CASE WHEN c_u_g_raw > 4.37E0 THEN 4.37E0 ELSE c_u_g_raw END END AS c_u_g,
+  CASE WHEN c_g_r_raw < -0.86E0 THEN -0.86E0
+      ELSE CASE WHEN c_g_r_raw > 1.3E0 THEN 1.3E0 ELSE c_g_r_raw END END AS c_g_r,
+  CASE WHEN c_r_i_raw < -0.33E0 THEN -0.33E0
+      ELSE CASE WHEN c_r_i_raw > 0.55E0 THEN 0.55E0 ELSE c_r_i_raw END END AS c_r_i,
+  CASE WHEN c_i_z_raw < -0.96E0 THEN -0.96E0
+      ELSE CASE WHEN c_i_z_raw > 0.45E0 THEN 0.45E0 ELSE c_i_z_raw END END AS c_i_z
+FROM (
+SELECT TOP 9223372036854775807
+  z_complete, is_galaxy, mag_err_u_in, mag_err_g_in, mag_err_r_in, mag_err_i_in, mag_err_z_in,
+  mag_u_in, mag_g_in, mag_r_in, mag_i_in, mag_z_in,
+  dered_i - 19.5E0 AS m_i_raw,
+  mag_u_in - extinction_u_in - dered_g - 1.6E0 AS c_u_g_raw,
+  dered_g - dered_r - 1.6E0 AS c_g_r_raw,
+  dered_r - dered_i - 0.9E0 AS c_r_i_raw,
+  dered_i - (mag_z_in - extinction_z_in) - 0.4E0 AS c_i_z_raw,
+  0.0065E0 * CASE WHEN err_u > 1.0E0 THEN 1.0E0 ELSE err_u END AS noise_u,
+  0.049E0 * CASE WHEN err_g > 1.0E0 THEN 1.0E0 ELSE err_g END AS noise_g,
+  0.33E0 * CASE WHEN err_r > 1.0E0 THEN 1.0E0 ELSE err_r END AS noise_r,
+  0.24E0 * CASE WHEN err_i > 1.0E0 THEN 1.0E0 ELSE err_i END AS noise_i,
+  0.028E0 * CASE WHEN err_z > 1.0E0 THEN 1.0E0 ELSE err_z END AS noise_z
+FROM (
+SELECT TOP 9223372036854775807
+  is_galaxy, mag_err_u_in, mag_err_g_in, mag_err_r_in, mag_err_i_in, mag_err_z_in, mag_u_in,
+  mag_g_in, mag_r_in, mag_i_in, mag_z_in, extinction_u_in, extinction_z_in,
+  CASE WHEN mag_err_u_in > 1.0E-60 THEN mag_err_u_in ELSE 1.0E0 END AS err_u,
+  mag_g_in - extinction_g_in AS dered_g,
+  CASE WHEN mag_err_g_in > 1.0E-60 THEN mag_err_g_in ELSE 0.14E0 END AS err_g,
+  mag_r_in - extinction_r_in AS dered_r,
+  CASE WHEN mag_err_r_in > 1.0E-60 THEN mag_err_r_in ELSE 0.051E0 END AS err_r,
+  mag_i_in - extinction_i_in AS dered_i,
+  CASE WHEN mag_err_i_in > 1.0E-60 THEN mag_err_i_in ELSE 0.034E0 END AS err_i,
+  CASE WHEN mag_err_z_in > 1.0E-60 THEN mag_err_z_in ELSE 0.086E0 END AS err_z,
+  CASE WHEN mag_u_in > 0.0E0 AND -1.0E0 < extinction_u_in AND extinction_u_in < 90.0E0
+      AND mag_g_in > 0.0E0 AND -1.0E0 < extinction_g_in AND extinction_g_in < 90.0E0
+      AND mag_r_in > 0.0E0 AND -1.0E0 < extinction_r_in AND extinction_r_in < 90.0E0
+      AND mag_i_in > 0.0E0 AND -1.0E0 < extinction_i_in AND extinction_i_in < 90.0E0
+      AND mag_z_in > 0.0E0 AND -1.0E0 < extinction_z_in AND extinction_z_in < 90.0E0 THEN 1
+      ELSE 0 END AS z_complete
+FROM (
+SELECT TOP 9223372036854775807
+  CASE WHEN ABS(modelmag_u) < 1.0E39 THEN modelmag_u ELSE 0.0E0 END AS mag_u_in,
+  CASE WHEN ABS(modelmagerr_u) < 1.0E39 THEN modelmagerr_u ELSE 0.0E0 END AS mag_err_u_in,
+  CASE WHEN ABS(extinction_u) < 1.0E39 THEN extinction_u ELSE -99.0E0 END AS extinction_u_in,
+  CASE WHEN ABS(modelmag_g) < 1.0E39 THEN modelmag_g ELSE 0.0E0 END AS mag_g_in,
+  CASE WHEN ABS(modelmagerr_g) < 1.0E39 THEN modelmagerr_g ELSE 0.0E0 END AS mag_err_g_in,
+  CASE WHEN ABS(extinction_g) < 1.0E39 THEN extinction_g ELSE -99.0E0 END AS extinction_g_in,
+  CASE WHEN ABS(modelmag_r) < 1.0E39 THEN modelmag_r ELSE 0.0E0 END AS mag_r_in,
+  CASE WHEN ABS(modelmagerr_r) < 1.0E39 THEN modelmagerr_r ELSE 0.0E0 END AS mag_err_r_in,
+  CASE WHEN ABS(extinction_r) < 1.0E39 THEN extinction_r ELSE -99.0E0 END AS extinction_r_in,
+  CASE WHEN ABS(modelmag_i) < 1.0E39 THEN modelmag_i ELSE 0.0E0 END AS mag_i_in,
+  CASE WHEN ABS(modelmagerr_i) < 1.0E39 THEN modelmagerr_i ELSE 0.0E0 END AS mag_err_i_in,
+  CASE WHEN ABS(extinction_i) < 1.0E39 THEN extinction_i ELSE -99.0E0 END AS extinction_i_in,
+  CASE WHEN ABS(modelmag_z) < 1.0E39 THEN modelmag_z ELSE 0.0E0 END AS mag_z_in,
+  CASE WHEN ABS(modelmagerr_z) < 1.0E39 THEN modelmagerr_z ELSE 0.0E0 END AS mag_err_z_in,
+  CASE WHEN ABS(extinction_z) < 1.0E39 THEN extinction_z ELSE -99.0E0 END AS extinction_z_in,
+  CASE WHEN ABS(v__type) < 1.0E39 AND v__type = 3.0E0 THEN 1 ELSE 0 END AS is_galaxy
+FROM (
+SELECT TOP 9223372036854775807
+  CAST(t.[modelMag_u] AS FLOAT) AS modelmag_u,
+  CAST(t.[modelMagErr_u] AS FLOAT) AS modelmagerr_u,
+  CAST(t.[extinction_u] AS FLOAT) AS extinction_u,
+  CAST(t.[modelMag_g] AS FLOAT) AS modelmag_g,
+  CAST(t.[modelMagErr_g] AS FLOAT) AS modelmagerr_g,
+  CAST(t.[extinction_g] AS FLOAT) AS extinction_g,
+  CAST(t.[modelMag_r] AS FLOAT) AS modelmag_r,
+  CAST(t.[modelMagErr_r] AS FLOAT) AS modelmagerr_r,
+  CAST(t.[extinction_r] AS FLOAT) AS extinction_r,
+  CAST(t.[modelMag_i] AS FLOAT) AS modelmag_i,
+  CAST(t.[modelMagErr_i] AS FLOAT) AS modelmagerr_i,
+  CAST(t.[extinction_i] AS FLOAT) AS extinction_i,
+  CAST(t.[modelMag_z] AS FLOAT) AS modelmag_z,
+  CAST(t.[modelMagErr_z] AS FLOAT) AS modelmagerr_z,
+  CAST(t.[extinction_z] AS FLOAT) AS extinction_z,
+  CAST(t.[type] AS FLOAT) AS v__type
+FROM [PhotoObj] AS t
+) AS s1
+) AS s2
+) AS s3
+) AS s4
+) AS s5
+) AS s6
+) AS s7
+) AS s8
+) AS s9
+) AS s10
+) AS s11
+) AS s12
+) AS s13
+) AS a

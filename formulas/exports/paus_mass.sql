@@ -1,0 +1,91 @@
+-- Written by galaxy-annotator 0.1.0.
+-- Mass formula paus-mass (linear, id d870dbba4787)
+--   Caution: Two parts are not the papers: the digits before the decimal point of its constants
+--       were inferred, and the line between red and blue was fitted to DESI and SCOTCH galaxies.
+--   Population: A GALFORM mock of PAUS with observational errors: i < 24 and z < 2.
+--   Limits: It comes from a simulation, for CFHT MegaCam filters. The error is the papers scatter
+--       on its mock. The range is that of SDSS and SCOTCH galaxies. The papers masses, in solar
+--       masses / h, are converted.
+--   Credit: Kumar et al. (2025), arXiv:2512.13389, section 4.4.
+--   Magnitudes: ordinary AB magnitudes in u, g, r, i, as in the training table
+--   Masses: log10 solar masses, H0 67.77, Omega_m 0.307, IMF kennicutt, trained on the GALFORM mock
+--       of PAUS
+--   Valid range: mag_i <= 24, -24.015 <= mag_u + aperture - dm <= -14.365, -25.195 <= mag_i +
+--       aperture - dm <= -17.815, -0.26 <= mag_g - mag_r <= 2.05, redshift <= 2, distance <= 19.2
+--   Held-out accuracy: n 7980, rms 0.266, nmad 0.0916, bias -0.22, outlier_fraction 0.252,
+--       beyond_0.1 0.915, mae 0.24, coverage_68 0.763
+-- Reads
+--   magnitude: u=MAG_u, g=MAG_g, r=MAG_r, i=MAG_i
+--   condition: star_flag
+--   redshift: Z_B
+-- Gives
+--   log_mstar: log10 of the stellar mass in solar masses
+--   log_mstar_err: 68 per cent half-width of the mass in dex
+-- Dialect: adql.
+-- This dialect has no CASE, so a row is left out if any of these columns would have no value
+--     (missing input, far outside the range, not a galaxy), or if a column that is read, errors and
+--     redshifts included, is NULL, NaN or infinite.
+-- To add columns of another table, add a JOIN with a to the outermost FROM.
+SELECT a.*
+FROM (
+SELECT
+  mass_fit AS log_mstar,
+  mass_fit_test * 0.28E0 + (1.0E0 - mass_fit_test) * 0.34E0 AS log_mstar_err
+FROM (
+SELECT TOP 2147483647
+  mass_fit_test,
+  mass_fit_test * (2.738E0 + 0.004E0 * u_mag + 0.811E0 * g_r - 0.334E0 * i_mag - 0.498E0 * z_b)
+      + (1.0E0 - mass_fit_test) * (3.524E0 + 0.209E0 * u_mag + 0.114E0 * g_r - 0.493E0 * i_mag
+      + 0.195E0 * z_b) + 0.169E0 AS mass_fit,
+  -2.74E0 + 1.02E0 * (u_mag - i_mag) AS v__axis1,
+  -0.18E0 - 2.02E0 * (u_mag - i_mag) + 6.67E0 * g_r AS v__axis2,
+  -3.86E0 + 2.04E0 * (u_mag - i_mag) - 3.32E0 * g_r + 3.58E0 * z_b AS v__axis3
+FROM (
+SELECT TOP 2147483647
+  g_r, z_b,
+  mag_u - v__dm + 0.845E0 AS u_mag,
+  mag_i - v__dm + 0.845E0 AS i_mag,
+  -1.0E0 * FLOOR((v__valley - g_r) / (2.0E0 * ABS(v__valley - g_r) + 1.0E0)) AS mass_fit_test
+FROM (
+SELECT TOP 2147483647
+  g_r, z_b, mag_u, mag_i,
+  43.2289E0 + 5.0E0 * LOG10(z_dm * (1.0E0 + z_dm) / (1.0E0
+      + z_dm * (0.22955E0 + z_dm * (0.10619E0
+      + z_dm * (-0.042242E0 + z_dm * (0.0089173E0 + z_dm * (-0.0007851E0))))))) AS v__dm,
+  valley_test * 1.26E0 + (1.0E0 - valley_test) * (0.57E0 + 2.73E0 * z_b) AS v__valley
+FROM (
+SELECT TOP 2147483647
+  z_b, mag_u, mag_i,
+  (ABS(z_b - 0.0001E0) - ABS(z_b - 3.06E0)) / 2.0E0 + 1.53005E0 AS z_dm,
+  mag_g - mag_r AS g_r,
+  -1.0E0 * FLOOR((1.26E0 - (0.57E0 + 2.73E0 * z_b)) / (2.0E0 * ABS(1.26E0
+      - (0.57E0 + 2.73E0 * z_b)) + 1.0E0)) AS valley_test
+FROM (
+SELECT TOP 2147483647
+  1.0E0*t.MAG_u AS mag_u,
+  1.0E0*t.MAG_g AS mag_g,
+  1.0E0*t.MAG_r AS mag_r,
+  1.0E0*t.MAG_i AS mag_i,
+  1.0E0*t.Z_B AS z_b
+FROM cfht.clens AS t
+WHERE t.MAG_u > 0
+  AND t.MAG_u < 35
+  AND t.MAG_g > 0
+  AND t.MAG_g < 35
+  AND t.MAG_r > 0
+  AND t.MAG_r < 35
+  AND t.MAG_i > 0
+  AND t.MAG_i <= 25
+  AND t.Z_B > 0
+  AND t.Z_B <= 2.2E0
+  AND t.star_flag = 0
+) AS s1
+) AS s2
+WHERE g_r BETWEEN -0.84E0 AND 2.63E0
+) AS s3
+) AS s4
+WHERE u_mag BETWEEN -28.17E0 AND -8.52E0
+  AND i_mag BETWEEN -29.35E0 AND -11.97E0
+) AS s5
+WHERE v__axis1 * v__axis1 + v__axis2 * v__axis2 + v__axis3 * v__axis3 <= 51.4E0
+) AS a

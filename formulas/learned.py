@@ -1,0 +1,108 @@
+"""Recipes for the built-in formulas that are fitted to public catalogues."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from annotator.catalogue.surveys import survey
+from annotator.formula.model import Formula
+from annotator.formula.photometry import Photometry
+from annotator.training.frame import colours, start_frame
+from annotator.training.gaz import fit_given_terms
+from annotator.training.mass import train_mass
+from annotator.training.pipeline import fit_formula, generator
+from annotator.training.redshift import read_redshift_sample, redshift_frame, train_redshift
+from annotator.training.searches import form_search
+
+UGRIZ = "u,g,r,i,z"
+SDSS_PRESETS = (survey("sdss-db"), survey("sdss"))
+#: The table has only galaxies, and no column for the preset's cut.
+SDSS_MAIN = replace(survey("sdss"), survey=None, galaxies=None)
+BGS = Photometry(
+    bands="g,r,z,w1,w2", flux="FLUX_{band}_DERED", zeropoint=22.5, dereddened=True, aperture="model"
+)
+#: The appendix of Hogan et al. (2015).
+GAZ_TERMS = ",u,g,r,z,gr,rr,ggg,ggi,gii,rri,rrz,iii,uizz,rzzz,zzzz,uuurz,uugzz,gggrz,izzzz"
+
+
+def _for_surveys(formula: Formula, presets: Sequence[Photometry]) -> Formula:
+    """With the presets tried first, and the training table's own columns last."""
+    bindings = (*presets, *formula.photometry)
+    return replace(formula, photometry=bindings, aperture=formula.aperture or presets[0].aperture)
+
+
+def gaz_2slaq(data: Path) -> Formula:
+    # The sample's colour cuts are sharp in these columns, and were made on dereddened model magnitudes.
+    photometry = Photometry(bands=UGRIZ, mag_err="{band}_err", dereddened=True, aperture="model")
+    sample = read_redshift_sample(
+        data / "redshift/2slaq_train.fits",
+        target="z_spec",
+        photometry=photometry,
+        asinh=True,
+        validation=data / "redshift/2slaq_valid.fits",
+    )
+    terms = [tuple(sorted(map("ugriz".index, term))) for term in GAZ_TERMS.split(",")]
+    frame, limits = redshift_frame(sample)
+    return _for_surveys(fit_given_terms(sample, frame, generator(0), limits, terms), SDSS_PRESETS)
+
+
+def sdss_main_z(data: Path) -> Formula:
+    formula = train_redshift(
+        data / "mass/sdss_train.fits", target="Z", photometry=SDSS_MAIN, asinh=True, reference="r"
+    )
+    return _for_surveys(formula, SDSS_PRESETS)
+
+
+def sdss_main_mass(data: Path) -> Formula:
+    table, cosmology = data / "mass/sdss_train.fits", {"h0": 67.66, "omega_m": 0.31}
+    formula = train_mass(table, target="LOGMASS", redshift="Z", photometry=SDSS_MAIN, asinh=True, **cosmology)
+    return _for_surveys(_with_source(formula, "kcorrect fits to SDSS model fluxes"), SDSS_PRESETS)
+
+
+def sdss_boss_z(data: Path) -> Formula:
+    """From colours alone: the table's magnitudes are about one fainter than model magnitudes."""
+    photometry = Photometry(bands=UGRIZ, mag="MAG_{band}", mag_err="MAGERR_{band}")
+    sample = read_redshift_sample(
+        data / "redshift/boss_train.fits", target="Z", photometry=photometry, asinh=True
+    )
+    _, limits = redshift_frame(sample)
+    frame = start_frame(sample, is_mass=False).with_variables(sample, {"m_i": "mag_i"}, held=False)
+    frame = replace(frame, variables=()).with_variables(sample, colours(sample.bands))
+    frame, rng = frame.with_ellipsoid(sample, frame.variables), generator(0)
+    formula = fit_formula(sample, frame, form_search("auto", frame, rng), rng, limits=limits)
+    return replace(_for_surveys(formula, SDSS_PRESETS), aperture=None)
+
+
+def legacy_bgs_z(data: Path) -> Formula:
+    formula = train_redshift(data / "mass/bgs.fits", target="Z", photometry=BGS)
+    return _for_surveys(formula, [survey("legacy").with_bands(BGS.bands)])
+
+
+def legacy_bgs_mass(data: Path) -> Formula:
+    formula = train_mass(data / "mass/bgs.fits", target="PROVABGS_LOGMSTAR_BF", redshift="Z", photometry=BGS)
+    return _for_surveys(_with_source(formula, "PROVABGS best fits"), [survey("legacy").with_bands(BGS.bands)])
+
+
+def lsst_dc2_z(data: Path, **options: Any) -> Formula:
+    table = data / "redshift/dc2_train.fits"
+    formula = train_redshift(table, target="redshift", photometry=survey("dc2"), **options)
+    return replace(_for_surveys(formula, [survey("rubin")]), aperture=None)
+
+
+def _with_source(formula: Formula, source: str) -> Formula:
+    assert formula.mass is not None
+    return replace(formula, mass=replace(formula.mass, source=source))
+
+
+RECIPES = {
+    "gaz-2slaq": gaz_2slaq,
+    "sdss-main-z": sdss_main_z,
+    "sdss-main-mass": sdss_main_mass,
+    "sdss-boss-z": sdss_boss_z,
+    "legacy-bgs-z": legacy_bgs_z,
+    "legacy-bgs-mass": legacy_bgs_mass,
+    "lsst-dc2-z": lsst_dc2_z,
+    "lsst-dc2-z-short": partial(lsst_dc2_z, compact=True),
+}
