@@ -5,6 +5,8 @@ import numpy as np
 import planted
 import pytest
 from astropy.table import Table
+from hypothesis import given
+from hypothesis import strategies as st
 from planted import REDSHIFT
 
 from annotator import InputError, annotate
@@ -86,6 +88,23 @@ def test_kept_fields_keep_their_text(tmp_path, suffix, delimiter):
         ['two\tlines, "quoted"', "1237648720693755919", "22.25"],
         ['5" wide', "1237648720693755920", ""],
     ]
+
+
+@given(
+    st.lists(st.text('a0é ,;\t\n"#', max_size=6), min_size=1, max_size=8),
+    st.sampled_from(",;\t"),
+    st.booleans(),
+)
+def test_any_field_survives(tmp_path_factory, fields, delimiter, keep):
+    folder = tmp_path_factory.mktemp("text")
+    with (folder / "a.txt").open("w", newline="", encoding="utf-8") as stream:
+        rows = [["note", "g", "r", "i"], *([field, "21", "20", "19.5"] for field in fields)]
+        csv.writer(stream, delimiter=delimiter, lineterminator="\n").writerows(rows)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text, "BLOCK_CHARACTERS", 30)
+        annotate(folder / "a.txt", REDSHIFT, folder / "b.txt", keep=["note"] if keep else None)
+    with (folder / "b.txt").open(newline="", encoding="utf-8") as stream:
+        assert [row[0] for row in csv.reader(stream, delimiter=delimiter)] == ["note", *fields]
 
 
 def test_a_column_whose_type_changes_late(tmp_path, monkeypatch):
