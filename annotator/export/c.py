@@ -11,6 +11,10 @@ from annotator.formula.inputs import Input
 from annotator.formula.printer import Syntax, render
 from annotator.formula.program import Program
 
+_COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
+_FUNCTIONS = {name: f"ga_{name}({', '.join(['{}'] * count)})" for name, count in FUNCTIONS.items()}
+_FUNCTIONS |= {sign: f"ga_{name}({{}}, {{}})" for sign, name in _COMPARISONS.items()}
+
 
 def _meaning(item: Input) -> str:
     if item.test is None:
@@ -28,12 +32,13 @@ def c(program: Program, *, function: str = "annotate") -> str:
         name = name.lower()
         return f"{name}_" if name in taken or name.startswith((f"{function.lower()}_", "ga_")) else name
 
+    tests = {item.name for item in program.inputs if item.test}
     syntax = Syntax(
         number=repr,
-        name=identifier,
+        name=lambda name: f"ga_is({identifier(name)})" if name in tests else identifier(name),
         operators={"and": "&", "or": "|"},
-        functions={name: f"ga_{name}({', '.join(['{}'] * count)})" for name, count in FUNCTIONS.items()},
-        truth=("0", "1"),
+        functions=_FUNCTIONS,
+        truth=("0", "GA_TRUE"),
         bitwise_logic=True,
     )
     return fill_template(

@@ -42,7 +42,7 @@ _ADQL = Dialect(
     layout="nested",
     has_case=False,
     extremes=None,
-    widen="1E0*{}",
+    widen="1.0E0*{}",
     trim="{}",
     limit="TOP {}",
     fence="TOP 2147483647",
@@ -69,7 +69,11 @@ DIALECTS = {
         folding="lower",
     ),
     "mysql": Dialect(
-        layout="nested", widen="1E0*{}", fence="LIMIT 18446744073709551615", quotes="``", backslash=("text",)
+        layout="nested",
+        widen="1.0E0*{}",
+        fence="LIMIT 18446744073709551615",
+        quotes="``",
+        backslash=("text",),
     ),
     "sqlite": Dialect(extremes=("MIN", "MAX"), widen="CAST({} AS REAL)", fence="LIMIT -1 OFFSET 0"),
     "duckdb": Dialect(logical="CAST({} AS INTEGER)", element="[{place}]"),

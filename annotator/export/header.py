@@ -11,6 +11,7 @@ from annotator.formula.model import Formula
 from annotator.formula.program import FLAG_MEANINGS, Program
 
 _SPELT = {"−": "-", "–": "-", "—": "-", "☉": "sun", "≤": "<=", "≥": ">=", "×": "x", "±": "+-", "’": "'"}
+_QUIET = str.maketrans({";": ",", "'": "", '"': "", "`": "", "%": " per cent", "&": "and", "?": ""})
 _ABOUT = ("caution", "population", "limits", "credit")
 
 
@@ -28,12 +29,16 @@ def plain(text: str) -> str:
     return re.sub(r"[^!-~]+", " ", letters).strip()
 
 
-def comment(paragraphs: Iterable[str], marker: str) -> str:
-    """Paragraphs as line comments that nothing in them can end or extend."""
+def comment(paragraphs: Iterable[str], marker: str, *, quiet: bool = False) -> str:
+    """Paragraphs as line comments that nothing in them can end or extend.
+
+    `quiet` is for readers that split statements, match quotes or fill in parameters even within comments.
+    """
     lines = []
     for paragraph in paragraphs:
         # A backslash or trigraph would join the next line, and Spark substitutes ${...} even in comments.
-        text = re.sub(r"\?\?+", "?", plain(paragraph)).replace("\\", "/").replace("${", "$ {")
+        text = plain(paragraph).translate(_QUIET if quiet else {})
+        text = re.sub(r"\?\?+", "?", text).replace("\\", "/").replace("${", "$ {")
         lead = f"{marker}{' ' * (1 + len(paragraph) - len(paragraph.lstrip(' ')))}"
         lines += wrap(
             text, WIDTH, initial_indent=lead, subsequent_indent=f"{lead}    ", break_on_hyphens=False

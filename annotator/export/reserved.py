@@ -46,7 +46,7 @@ C = _words("""
     continue decltype default delete do double dynamic_cast else enum errno explicit export extern false float
     for friend goto i386 if inline int linux long math_errhandling mutable namespace new noexcept not not_eq
     nullptr operator or or_eq private protected public register reinterpret_cast requires restrict return
-    short signed size_t sizeof static static_assert static_cast stderr stdin stdout struct switch template
+    short signed size_t sizeof static static_assert static_cast int32_t uint64_t stderr stdin stdout struct switch template
     this thread_local throw true try typedef typeid typename typeof typeof_unqual union unix unsigned using
     virtual void volatile wchar_t while xor xor_eq
 """)

@@ -12,13 +12,10 @@ from annotator.export.layout import fill_template
 from annotator.export.rewrite import as_selects, builder_for, rewritten
 from annotator.export.sql_expressions import Printer, as_number
 from annotator.export.sql_names import Names, alias
-from annotator.formula.expression import Expr, Op, is_condition, names
+from annotator.formula.expression import Expr, Op, is_condition, names, substitute
 from annotator.formula.printer import literal
 from annotator.formula.program import Output, Program
 from annotator.formula.steps import Builder, Step, needed
-
-# Some clients split statements, match quotes or substitute parameters without regard to comments.
-_QUIET = str.maketrans({";": ",", "'": "", '"': "", "`": "", "%": " per cent", "&": "and", "?": ""})
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ def sql(
     selects = build(program, filters, printer, keep, first_rows)
     text = fill_template(
         "query.sql",
-        header=comment((note.translate(_QUIET) for note in notes), "--"),
+        header=comment(notes, "--", quiet=True),
         selects=selects,
         table=spelling.table(table),
         dialect=rules,
@@ -82,7 +79,8 @@ def _notes(name: str, dialect: Dialect) -> Iterator[str]:
 def _lowered(program: Program, dialect: Dialect) -> tuple[Program, list[Expr]]:
     """The program in the dialect's own operations, and the filters that it needs besides the user's."""
     # The user's condition filters the rows, so the flags can take it as true.
-    steps = [Step(step.name, True) if step.expr == program.where else step for step in program.steps]
+    known = {program.where: True} if isinstance(program.where, str) else {}
+    steps = [Step(s.name, s.expr == program.where or substitute(s.expr, known)) for s in program.steps]
     program = replace(program, steps=tuple(steps))
     if not dialect.has_case:
         return without_branches(program, flat=dialect.layout == "flat")

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from annotator.errors import InputError
 from annotator.export import reserved
+from annotator.export.columns import case_twins
 from annotator.export.dialects import Dialect
 from annotator.export.layout import verbatim
 from annotator.formula.inputs import Input
-from annotator.formula.printer import shortest
 from annotator.formula.program import Program
 
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
@@ -16,14 +16,14 @@ _TABLE_PART = re.compile(r'"((?:[^"]|"")+)"(?=\.|\Z)|([^.]+)')
 
 
 def number(value: float) -> str:
-    """A literal that is a double in every dialect: with an exponent, and no plus sign for Qserv."""
-    digits, _, exponent = shortest(value).partition("e")
-    return f"{digits}E{int(exponent or 0)}"
+    """A double in every dialect. Some ADQL parsers need the point, and Qserv takes no plus in an exponent."""
+    digits, _, exponent = repr(value).partition("e")
+    return f"{digits if '.' in digits else f'{digits}.0'}E{int(exponent or 0)}"
 
 
 def alias(name: str) -> str:
-    """A step's name as a column. Nearly all reserved words are single words, and none ends with _."""
-    return name.lower() if "_" in name and name.lower() not in reserved.SQL else f"{name.lower()}_"
+    """A step's name as a column. Nearly all reserved words are single words, and no step's name has __."""
+    return name.lower() if "_" in name and name.lower() not in reserved.SQL else f"v__{name.lower()}"
 
 
 class Names:
@@ -31,11 +31,7 @@ class Names:
 
     def __init__(self, dialect: Dialect, program: Program, keep: Sequence[str], exact_case: bool) -> None:
         self.dialect, self.exact_case = dialect, exact_case
-        used = {item.column for item in program.inputs} | set(keep)
-        # A table of bare magnitudes may well have a band z that these formulas do not read.
-        if any(not binding.flux and binding.mag in (None, "{band}") for binding in program.photometry):
-            used.add("z")
-        self.twins = {name for name in used if sum(name.lower() == other.lower() for other in used) > 1}
+        self.twins = case_twins(program, keep)
         if dialect.folding is None:
             _refuse_twins([item for item in program.inputs if item.kind != "condition"])
 
@@ -48,7 +44,7 @@ class Names:
             if name.lower() not in reserved.SQL:
                 return name
             name = {"lower": name.lower(), "upper": name.upper()}.get(dialect.folding or "", name)
-        opening, closing = dialect.quotes
+        opening, closing = dialect.quotes[0], dialect.quotes[1]
         if "names" in dialect.backslash:
             return verbatim(opening + _escaped(name, closing) + closing)
         return verbatim(opening + name.replace(closing, 2 * closing) + closing)

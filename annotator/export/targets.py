@@ -2,14 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from annotator.catalogue.binding import bind
 from annotator.catalogue.job import Formulas, load_all
 from annotator.errors import InputError
 from annotator.export.c import c
-from annotator.export.latex import latex
+from annotator.export.latex import latex, notebook
 from annotator.export.python import python
 from annotator.export.sql import sql
 from annotator.export.topcat import topcat
@@ -44,7 +44,10 @@ def export_program(
     if to not in TARGETS:
         raise InputError(f"cannot export to {to!r}: choose from {', '.join(TARGETS)}.")
     request = Request(**{f.name: options.pop(f.name) for f in fields(Request) if f.name in options})
-    program = _with_outputs(bind(load_all(formulas), request), outputs)
+    loaded = load_all(formulas)
+    if to == "latex" and loaded[-1].mass and not request.redshift:
+        request = replace(request, redshift="redshift")  # equations read no column, so none need be named
+    program = _by_kind(_with_outputs(bind(loaded, request), outputs))
     options = {name: value for name, value in options.items() if value is not None and value is not False}
     if foreign := sorted(options.keys() - inspect.signature(TARGETS[to]).parameters.keys()):
         raise InputError(f"{option(foreign[0])} does not apply to --to {to}: leave it out.")
@@ -62,6 +65,12 @@ def _listed(names: Sequence[str] | str) -> list[str]:
     return list(dict.fromkeys(names.split(",") if isinstance(names, str) else names))
 
 
+def _by_kind(program: Program) -> Program:
+    """The inputs in the order that a caller expects: all the bands, then all their errors, and so on."""
+    kinds = [item.kind for item in program.inputs]
+    return replace(program, inputs=tuple(sorted(program.inputs, key=lambda item: kinds.index(item.kind))))
+
+
 def _with_outputs(program: Program, wanted: Sequence[str] | str | None) -> Program:
     if wanted is None:
         return program
@@ -73,4 +82,4 @@ def _with_outputs(program: Program, wanted: Sequence[str] | str | None) -> Progr
 
 
 def notebook_latex(formula: Formula) -> str:
-    return export(formula, "latex")
+    return notebook(formula)

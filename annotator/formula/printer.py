@@ -30,8 +30,9 @@ class Syntax:
     """How a language spells expressions.
 
     `operators` respells infix operators. `functions` holds a format for each function that is not
-    written `name(arguments)`; it must give text that needs no brackets around it, and receives
-    arguments without any. With `bitwise_logic`, "and" and "or" bind tighter than comparisons.
+    written `name(arguments)`, or operator that is written as a function; it must give text that needs no
+    brackets around it, and receives arguments without any.
+    With `bitwise_logic`, "and" and "or" bind tighter than comparisons.
     `tight_products` leaves out the spaces around * and /.
     """
 
@@ -68,7 +69,7 @@ def _render(expr: Expr, syntax: Syntax) -> tuple[str, int]:
         return syntax.number(expr + 0.0), SIGN if expr < 0 else ATOM
     if not expr.args:
         return expr.name, ATOM
-    if expr.name in _PRECEDENCE:
+    if expr.name in _PRECEDENCE and expr.name not in syntax.functions:
         return _infix(expr, syntax), _PRECEDENCE[expr.name]
     if expr.name == "neg":
         return f"-{render(expr.args[0], syntax, ATOM)}", SIGN

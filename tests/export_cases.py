@@ -1,0 +1,173 @@
+"""Formulas, bindings and hostile tables that every export must get right, and the comparison with annotate."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+
+import numpy as np
+from planted import MASS, REDSHIFT, galaxies
+
+from annotator import Photometry, annotate, train_mass, train_redshift
+from annotator.analysis.mock import mock_catalogue
+from annotator.export.targets import export
+from annotator.formula.model import Band
+
+BAD_VALUES = [
+    np.nan,
+    np.nan,
+    np.inf,
+    -np.inf,
+    0,
+    -1,
+    99,
+    -99,
+    -9999,
+    37.5,
+    14750,
+    1e-30,
+    3e38,
+    -3e38,
+    1e15,
+    -0.0,
+]
+#: Text that would end a comment or a string in one target or another.
+HOSTILE = 'a\'b"c`d]e\\\n; DROP TABLE galaxies; -- */ /* ??/\r%s ${x} é ☉ \u2028 \\input{x} & # ^ ~ """ \\'
+
+
+@dataclass(frozen=True)
+class Case:
+    formulas: list
+    table: dict = field(repr=False)
+    options: dict = field(default_factory=dict)
+
+    def export(self, to, **more):
+        return export(self.formulas, to, **(self.options | more))
+
+    @cached_property
+    def expected(self):
+        whole = annotate(self.table, self.formulas, **self.options)
+        return {name: np.asarray(values) for name, values in whole.items() if name not in self.table}
+
+    def check(self, found, rows=slice(None)):
+        """The columns agree with annotate's on these rows: flags exactly, and values to a float32's digits."""
+        assert found.keys() & self.expected.keys()
+        for name in found.keys() & self.expected.keys():
+            ours, theirs = np.array(found[name], float), self.expected[name][rows].astype(float)
+            allowed = 0 if name.endswith("flag") else 1e-6 * np.maximum(1, np.abs(theirs))
+            wrong = ~((np.abs(ours - theirs) <= allowed) | (np.isnan(ours) & np.isnan(theirs)))
+            first = self.table["id"][rows][wrong][:1]
+            row = {column: values[first].tolist() for column, values in self.table.items()}
+            assert not wrong.any(), (name, wrong.sum(), ours[wrong][:3], theirs[wrong][:3], row)
+
+
+def spoiled(columns, seed=0):
+    """The table as float32 with an id. After the good rows come each bad value in each column, and nudges."""
+    rng = np.random.default_rng(seed)
+    floats = [name for name, values in columns.items() if values.dtype.kind == "f"]
+    good, each = min(len(columns[floats[0]]), 200), len(BAD_VALUES) + 8
+    picks = np.concatenate([np.arange(good), rng.integers(good, size=each * len(floats))])
+    table = {name: np.asarray(values)[picks] for name, values in columns.items()}
+    for place, name in enumerate(floats):
+        values = table[name] = table[name].astype(np.float32)
+        cells = values.reshape(len(values), -1)[good + each * place :][:each, -1]
+        cells[: len(BAD_VALUES)] = BAD_VALUES
+        cells[len(BAD_VALUES) :] *= np.array([0.2, 0.9, 0.95, 0.98, 1.02, 1.05, 1.15, 3], np.float32)
+    return {"id": np.arange(len(picks)), **table}
+
+
+def planted():
+    """Magnitudes, a redshift column with gaps and errors, and a selection."""
+    table = galaxies(200)
+    table["z_spec"][::3], table["z_spec"][1::9] = -1, 0
+    table |= {"z_spec_err": np.full(200, 0.01), "type": np.arange(200) % 7}
+    where = "type != 6 and (r < 21.2 or (g - r) / (r - i) > 2)"
+    options = {"redshift": "z_spec", "redshift_err": "z_spec_err", "where": where, "propagated_error": True}
+    return Case([REDSHIFT, MASS], spoiled(table), options)
+
+
+def _fluxes(table, zeropoint, dust):
+    return {band: 10 ** (0.4 * (zeropoint - table[band].astype(float) - dust)) for band in "gri"}
+
+
+def legacy():
+    """Fluxes with inverse variances and transmissions, and cuts on text and a logical column."""
+    table = {"z_spec": galaxies(200)["z_spec"], "primary": np.arange(200) % 9 > 0}
+    table["type"] = np.array(["EXP", "PSF", "DEV", "PSF ", "it's", ""])[np.arange(200) % 6]
+    for band, flux in _fluxes(galaxies(200), 22.5, 0.1).items():
+        table |= {f"flux_{band}": flux, f"ivar_{band}": (30 / flux) ** 2, f"mw_{band}": np.full(200, 0.912)}
+    photometry = Photometry(
+        bands="g,r,i",
+        flux="flux_{band}",
+        flux_ivar="ivar_{band}",
+        zeropoint=22.5,
+        transmission="mw_{band}",
+        observed="flux_{band} != 0",
+        galaxies="type != 'PSF' and type != \"it's\"",
+    )
+    options = {"photometry": photometry, "where": "primary", "redshift": "z_spec"}
+    return Case([REDSHIFT, MASS], spoiled(table), options)
+
+
+def asinh():
+    """Fluxes converted to asinh magnitudes, with extinction and a total flux."""
+    table = {"z_spec": galaxies(200)["z_spec"]}
+    for band, flux in _fluxes(galaxies(200), 22.5, 0.1).items():
+        table |= {f"f_{band}": flux, f"e_{band}": flux / 30, f"a_{band}": np.full(200, 0.1)}
+    table["total"] = 1.3 * table["f_i"]
+    photometry = Photometry(
+        bands="g,r,i",
+        flux="f_{band}",
+        flux_err="e_{band}",
+        zeropoint=22.5,
+        extinction="a_{band}",
+        total_flux="total",
+    )
+    bands = tuple(Band(band, median=20.0, softening=1.2e-10) for band in "ri")
+    return Case([replace(MASS, bands=bands)], spoiled(table), {"photometry": photometry})
+
+
+def vectors():
+    table = galaxies(200)
+    columns = {"mag": np.column_stack([table[band] for band in "gri"]), "z_spec": table["z_spec"]}
+    return Case(
+        [REDSHIFT, MASS], spoiled(columns), {"photometry": Photometry(bands="g,r,i", mag="mag[{index}]")}
+    )
+
+
+@cache
+def mock():
+    return mock_catalogue(2500, seed=1)
+
+
+_UGRIZ = Photometry(bands="u,g,r,i,z", mag_err="{band}_err")
+
+
+def polynomial():
+    """Twenty trained terms, read from fluxes in nJy with E(B-V), as on Rubin."""
+    survey = mock()
+    formula = train_redshift(survey, target="z_true", photometry=_UGRIZ, form="polynomial", terms=20)
+    table = {"ebv": np.full(len(survey["u"]), 0.03)}
+    dust = [4.81, 3.64, 2.7, 2.06, 1.58]
+    for band, ratio in zip("ugriz", dust, strict=True):
+        flux = np.where(survey[band] < 35, 10 ** (0.4 * (31.4 - survey[band] - 0.03 * ratio)), -20)
+        table |= {f"{band}_cmodelflux": flux, f"{band}_cmodelfluxerr": np.abs(flux) * survey[f"{band}_err"]}
+    photometry = Photometry(
+        bands="u,g,r,i,z",
+        flux="{band}_cmodelflux",
+        flux_err="{band}_cmodelfluxerr",
+        zeropoint=31.4,
+        ebv="ebv",
+        ebv_coefficients=dust,
+    )
+    return Case([formula], spoiled(table), {"photometry": photometry})
+
+
+def blend():
+    """A trained blend that feeds the red/blue mass relation."""
+    survey = mock()
+    redshift = train_redshift(survey, target="z_true", photometry=_UGRIZ, form="blend")
+    mass = train_mass(survey, target="log_mstar_true", redshift="z_true", photometry=_UGRIZ, form="linear")
+    table = {name: survey[name] for band in "ugriz" for name in (band, f"{band}_err")}
+    return Case([redshift, mass], spoiled(table))
+
+
+CASES = {make.__name__: cache(make) for make in (planted, legacy, asinh, vectors, polynomial, blend)}
