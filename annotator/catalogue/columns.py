@@ -45,7 +45,7 @@ class Schema:
         item = wanted if wanted.column.lower() in self._by_folded else wanted.split_index()
         column = self.find(item.column, f"the {item.role}")
         is_text = item.test is not None and isinstance(item.test.value, str)
-        if column.kind not in (("text",) if is_text else ("number", "logical")):
+        if column.kind not in (("text", "unknown") if is_text else ("number", "logical", "unknown")):
             holds = {"number": "numbers", "logical": "true or false", "other": "neither numbers nor text"}
             raise InputError(
                 f"column {column.name} of {self.label} holds {holds.get(column.kind, 'text')}, "

@@ -11,7 +11,8 @@ from annotator.formula.numpy_kernel import Array
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: Literal["number", "logical", "text", "other"]
+    #: "unknown" is a column of a text file with no value in its first rows.
+    kind: Literal["number", "logical", "text", "other", "unknown"]
     #: The number of elements of a vector column. None for a scalar.
     length: int | None = None
     unit: str = ""

@@ -67,6 +67,10 @@ def describe(formula: Formula) -> Iterator[str]:
     facts = {**formula.about, "magnitudes": formula.describe_magnitudes()}
     if formula.mass:
         facts["masses"] = formula.mass.describe()
+    if depths := formula.training.get("depths"):
+        facts["added noise"] = f"magnitude errors from the 5 sigma depths {depths}"
+    if formula.redshift_scatter:
+        facts["redshift noise"] = f"scatter of {formula.redshift_scatter:g} (1 + z) in training"
     yield from _paragraphs(facts)
     for binding in formula.photometry:
         yield from _item("photometry", _binding(binding))
