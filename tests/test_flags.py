@@ -53,7 +53,7 @@ def test_a_little_outside_is_held_at_the_edge():
 )
 def test_far_outside_gets_no_value(changes):
     row = one(**changes)
-    assert row["z_phot_flag"] & 8 and np.isnan(row["z_phot"])
+    assert row["z_phot_flag"] == 8 and np.isnan(row["z_phot"])
 
 
 @pytest.mark.parametrize("value", [0, -1, np.nan, np.inf])

@@ -8,6 +8,7 @@ import numpy as np
 from annotator import __version__
 from annotator.catalogue.tally import Tally
 from annotator.formula.kernel import kernel_for
+from annotator.formula.model import cautions
 from annotator.formula.numpy_kernel import Array
 from annotator.formula.program import FLAG_MEANINGS, Program
 
@@ -66,6 +67,6 @@ class Annotation:
         return cards
 
     def notes(self) -> list[str]:
-        """Lines for a header's comments: the columns read and the flag bits."""
+        """Lines for a header's comments: any cautions, the columns read and the flag bits."""
         bits = [f"flag bit {int(flag)}: {meaning}" for flag, meaning in FLAG_MEANINGS.items()]
-        return [*self.program.describe_inputs(), *bits]
+        return [*cautions(self.program.formulas), *self.program.describe_inputs(), *bits]

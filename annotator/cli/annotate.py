@@ -25,13 +25,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from annotator.catalogue.annotate import annotate, is_batch
+    from annotator.catalogue.job import load_all
+    from annotator.formula.model import cautions
 
+    formulas = load_all(arguments.formulas)
     tables = arguments.tables if len(arguments.tables) > 1 else arguments.tables[0]
     many = is_batch(tables, arguments.output)
     with progress_bar("files" if many else "rows") as progress:
         summary = annotate(
             tables,
-            arguments.formulas,
+            formulas,
             arguments.output,
             overwrite=arguments.overwrite,
             jobs=arguments.jobs,
@@ -42,6 +45,7 @@ def run(arguments: Namespace) -> None:
             **options.new_column_options(arguments),
             **options.table_options(arguments),
         )
+    say(cautions(formulas))
     report(summary)
     if not many:
         say([f"Wrote {arguments.output}"])

@@ -98,6 +98,10 @@ def add_steps(linker: Linker, estimate: Estimate, formula: Formula, result: str)
         if step.range is not None:
             expr = _guard(linker, estimate, name, expr, step.range)
         estimate.values[step.name] = linker.add(name, expr)
+    # A galaxy that is far outside the range is not also a little outside it.
+    inside, near = (apply("and", *estimate.clear[flag]) for flag in (Flag.AT_EDGE, Flag.OUTSIDE))
+    near = linker.add(f"{result}_in_reach", near)
+    estimate.clear |= {Flag.AT_EDGE: [apply("or", inside, _fails(near))], Flag.OUTSIDE: [near]}
 
 
 def _guard(linker: Linker, estimate: Estimate, name: str, expr: Expr, limits: Range) -> Expr:

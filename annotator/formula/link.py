@@ -135,9 +135,11 @@ def _mass_outputs(
     request: Request,
     shift: float,
 ) -> list[Output]:
-    redshift, redshift_error = _redshift(linker, estimate, formula, z_phot, request)
+    redshift, redshift_error, inherited = _redshift(linker, formula, z_phot, request)
     estimate.values["redshift"] = redshift
     add_steps(linker, estimate, formula, "mass")
+    for bit, tests in inherited.clear.items():
+        estimate.clear[bit] += tests
     value, error = estimate.values["value"], estimate.values["error"]
     if redshift_error != 0.0 and formula.redshift_scatter:
         counted = linker.let("counted", "s * (1 + z)", s=formula.redshift_scatter, z=redshift)
@@ -159,9 +161,10 @@ def _mass_outputs(
 
 
 def _redshift(
-    linker: Linker, estimate: Estimate, formula: Formula, z_phot: Estimate | None, request: Request
-) -> tuple[Expr, Expr]:
-    """A mass formula's redshift and its error. Their flags join the estimate's."""
+    linker: Linker, formula: Formula, z_phot: Estimate | None, request: Request
+) -> tuple[Expr, Expr, Estimate]:
+    """A mass formula's redshift, its error, and the flags that come with them."""
+    estimate = Estimate()
     column = request.redshift or (None if z_phot else formula.redshift_column)
     if column is None and z_phot is None:
         raise InputError(f"{formula.name} needs a redshift: add --redshift COL or a redshift formula.")
@@ -174,7 +177,7 @@ def _redshift(
         error = linker.let("redshift_err", "select(e > tiny, min(e, 10), 0)", e=error, tiny=TINY)
     if z_phot is None:
         estimate.clear[Flag.MISSING].append(given)
-        return value, error
+        return value, error, estimate
     for flag in Flag:
         estimate.clear[flag].append(apply("or", given, apply("and", *z_phot.clear[flag])))
     if column:
@@ -182,6 +185,7 @@ def _redshift(
     return (
         linker.add("redshift", apply("select", given, value, z_phot.values["value"])),
         linker.add("redshift_width", apply("select", given, error, z_phot.values["error"])),
+        estimate,
     )
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -187,6 +187,13 @@ class Formula:
         from annotator.export.targets import notebook_latex
 
         return notebook_latex(self)
+
+
+def cautions(formulas: Iterable[Formula]) -> list[str]:
+    """What must be said wherever these formulas are used."""
+    return [
+        f"{formula.name}: {formula.about['caution']}" for formula in formulas if "caution" in formula.about
+    ]
 
 
 def uncentred(expr: Expr) -> tuple[Expr, float]:
