@@ -39,9 +39,11 @@ def _is_logical(words: pa.Array) -> bool:
     return bool(0 < len(words) - words.null_count == pc.is_in(words, _LOGICALS).true_count)
 
 
-def kind_of(cells: pa.Array) -> Literal["number", "logical", "text"]:
+def kind_of(cells: pa.Array) -> Literal["number", "logical", "text", "unknown"]:
     """What most of these cells hold."""
     words = _words(cells).drop_null()[:200]
+    if not len(words):
+        return "unknown"
     if _is_logical(words):
         return "logical"
     return "number" if 2 * _matches(words, _LIKE_A_NUMBER) >= len(words) else "text"
