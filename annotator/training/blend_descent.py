@@ -32,15 +32,22 @@ class Descent:
     """A blend while it is fitted: in float32, on whitened variables and a standardised target."""
 
     def __init__(
-        self, shape: Shape, x: FloatArray, y: FloatArray, rng: np.random.Generator, *, relative: bool
+        self,
+        shape: Shape,
+        x: FloatArray,
+        y: FloatArray,
+        weights: FloatArray,
+        rng: np.random.Generator,
+        *,
+        relative: bool,
     ) -> None:
         self.rng, self.relative, self.count = rng, relative, shape.relations
         self.fresh = True
         self.whitening = _whitening(x)
         self.centre, self.unit = float(np.median(y)), float(y.std()) + 1e-6
-        some = rng.permutation(len(y))[:SAMPLE_ROWS]
-        rows = self._rows(x[some], y[some], np.ones(len(some))).astype(float)
-        inputs, target = rows[:-3], rows[-3]
+        some = _draw(weights, rng)[:SAMPLE_ROWS]
+        rows = self._rows(x[some], y[some]).astype(float)
+        inputs, target = rows[:-2], rows[-2]
         line = np.linalg.lstsq(inputs.T, target, rcond=1e-6)[0]
         self.scatter = 1.5 * float(np.median(np.abs(target - line @ inputs))) + 1e-4
         # Each relation starts as half the overall trend, through one cluster, and with weight near it.
@@ -54,12 +61,11 @@ class Descent:
         self.ridges = (2 * rng.normal(size=(shape.bends, len(inputs))) / stretch).astype(np.float32)
         self.log_widths = np.full((self.count, 1), np.log(self.scatter), np.float32)
 
-    def _rows(self, x: FloatArray, y: FloatArray, weights: FloatArray) -> Array:
-        """A column for each galaxy: 1, its variables, its target, its residual's scale and its weight."""
+    def _rows(self, x: FloatArray, y: FloatArray) -> Array:
+        """A column for each galaxy: 1, its variables, its target and its residual's scale."""
         scale = (1 + self.centre) / (1 + y) if self.relative else np.ones(len(y))
         inputs = self.whitening[:, 1:] @ x.T + self.whitening[:, :1]
-        others = [(y - self.centre) / self.unit, scale, weights / weights.mean()]
-        return np.vstack([inputs, *others], dtype=np.float32)
+        return np.vstack([inputs, (y - self.centre) / self.unit, scale], dtype=np.float32)
 
     def fit(self, x: FloatArray, y: FloatArray, weights: FloatArray) -> Blend:
         """The rounded blend for these rows. A second call goes on gently from where the first ended."""
@@ -68,7 +74,7 @@ class Descent:
         part = size * float((weights**2).sum() / weights.sum() ** 2)
         penalties = np.repeat([[GATE_PENALTY], [RELATION_PENALTY]], self.count, axis=0).astype(np.float32)
         optimisers = Soap(self.table), Soap(self.ridges), Adam(self.log_widths)
-        batches = self._batches(self._rows(x, y, weights), size)
+        batches = self._batches(self._rows(x, y), weights, size)
         for (rate, mixture), batch in zip(self._schedule(len(y)), batches, strict=False):
             gradients, noise = self._gradients(batch, mixture), part * self.scatter**2
             gradients[0][:, 1:] += noise * penalties * self.table[:, 1:]
@@ -89,14 +95,14 @@ class Descent:
             rate = RATE * min((step + 1) / 100, 1, 2 * left)
             yield (rate, min(1.0, max(MIXTURE, (left - 0.5) / 0.3))) if self.fresh else (rate / 2, MIXTURE)
 
-    def _batches(self, rows: Array, size: int) -> Iterator[Array]:
+    def _batches(self, rows: Array, weights: FloatArray, size: int) -> Iterator[Array]:
         while True:
-            shuffled = rows.take(self.rng.permutation(rows.shape[1]), axis=1)
-            yield from (shuffled[:, end - size : end] for end in range(size, rows.shape[1] + 1, size))
+            drawn = rows.take(_draw(weights, self.rng), axis=1)
+            yield from (drawn[:, end - size : end] for end in range(size, len(weights) + 1, size))
 
     def _gradients(self, batch: Array, mixture: float) -> list[Array]:
         """Of the batch's loss, with respect to the table, the ridges and the widths."""
-        plain, (target, scale, weight) = batch[:-3], batch[-3:]
+        plain, (target, scale) = batch[:-2], batch[-2:]
         ridges = self.ridges @ plain
         bends = np.sqrt(1 + ridges * ridges)
         inputs = np.concatenate([plain, bends - BEND_CENTRE])
@@ -110,7 +116,7 @@ class Descent:
         misses = (values - target) * scale * precision
         damping = 3 / (3 + misses * misses)
         blame = shares * precision * damping * damping + 1e-20
-        blame *= mixture * weight / blame.sum(0)
+        blame *= mixture / blame.sum(0)
         pull = blame * damping * misses * (4 / 3)
         for_widths = (blame - pull * misses).sum(1, keepdims=True)
 
@@ -124,9 +130,9 @@ class Descent:
         log_width = self.log_widths[:, 0] @ shares
         width = CAUCHY_WIDTH * self.scatter * np.exp(log_width - log_width.mean())
         slope = 2 * miss / (width * width + miss * miss) + TAIL / self.scatter * np.sign(miss)
-        push = shares * ((1 - mixture) * slope * scale * weight)
+        push = shares * ((1 - mixture) * slope * scale)
 
-        for_gates = shares * (mixture * weight) - blame + push * (values - value)
+        for_gates = shares * mixture - blame + push * (values - value)
         for_outputs = np.concatenate([for_gates, pull * precision * scale + push])
         for_bends = self.table[:, len(plain) :].T @ for_outputs
         return [for_outputs @ inputs.T, (for_bends * ridges / bends) @ plain.T, for_widths]
@@ -144,6 +150,13 @@ class Descent:
         levels = gates @ blend_inputs(ridges, x)
         order = np.argsort((levels.max(0) - levels).max(1), kind="stable")
         return Blend(ridges, gates[order[1:]] - gates[order[0]], relations[order])
+
+
+def _draw(weights: FloatArray, rng: np.random.Generator) -> Array:
+    """As many rows as there are, shuffled, each in proportion to its weight: once, if all weigh the same."""
+    ends = np.cumsum(weights)
+    marks = (np.arange(len(ends)) + rng.uniform(0.001, 0.999)) * (ends[-1] / len(ends))
+    return rng.permutation(np.searchsorted(ends[:-1], marks))
 
 
 def _whitening(x: FloatArray) -> FloatArray:

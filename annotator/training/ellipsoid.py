@@ -33,4 +33,6 @@ def squared_distance(axes: Sequence[Step]) -> Expr:
 def distance_range(squares: FloatArray) -> Range:
     """1% of training rows lie beyond the edge, and at most 0.1% beyond the far edge."""
     edge, rare, rarest = np.quantile(squares, [0.99, 0.995, 0.999]) + 1
-    return Range(high=significant(edge, 3), far_high=significant(max(rarest, 2 * rare), 3), held=False)
+    # A small sample has not seen its population's tail, so it leaves more room.
+    far = max(rarest, (1.5 + 500 / len(squares)) * rare)
+    return Range(high=significant(edge, 3), far_high=significant(far, 3), held=False)

@@ -113,10 +113,11 @@ class Frame:
         return frame.with_steps(Step("distance", squares, distance_range(frame.values(sample, [squares]))))
 
 
-def range_of(values: FloatArray, margin: float) -> Range:
-    """The far edges lie beyond the edges by a quarter of the range, or by `margin` if that is more."""
+def range_of(values: FloatArray, margin: float = 0.05) -> Range:
+    """The far edges lie beyond the edges by about a quarter of the range, and at least by `margin`."""
     low, high = np.quantile(values, [EDGE_SHARE, 1 - EDGE_SHARE])
-    margin = max(0.25 * (high - low), margin)
+    # A small sample has not seen its population's tails, so it leaves more room.
+    margin = max((0.25 + 80 / len(values)) * (high - low), margin)
     edges = np.array([low, high, low - margin, high + margin]) * 100
     return Range(*(np.where([True, False, True, False], np.floor(edges), np.ceil(edges)) / 100).tolist())
 

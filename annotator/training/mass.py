@@ -15,7 +15,7 @@ from annotator.formula.numpy_kernel import FloatArray
 from annotator.formula.photometry import Photometry
 from annotator.formula.steps import Step
 from annotator.training.distance import distance_modulus
-from annotator.training.frame import Frame, colour_name, colours, start_frame
+from annotator.training.frame import Frame, colour_name, colours, range_of, start_frame
 from annotator.training.noise import Noise, add_noise, added_redshift_scatter, noise_record
 from annotator.training.pipeline import fit_formula, generator
 from annotator.training.red_blue import COLOUR, REDSHIFT, Line, fit_red_blue, valley
@@ -169,7 +169,9 @@ def absolute(band: str) -> Expr:
 
 def with_distance(frame: Frame, sample: Sample, scale: MassScale) -> Frame:
     """Add the step `dm`, which holds well beyond the highest redshift that gets a value."""
-    highest = round(1.5 * float(sample["redshift"].max()) + 0.06, 2)
+    highest = round(
+        max(1.5 * float(sample["redshift"].max()), range_of(sample["redshift"]).far_high or 0) + 0.06, 2
+    )
     modulus = distance_modulus("z_dm", highest, scale.h0 or DEFAULT_H0, scale.omega_m or DEFAULT_OMEGA_M)
     steps = Step("z_dm", parse(f"clamp(redshift, 1e-4, {highest})")), Step("dm", modulus)
     return frame.with_steps(*steps)

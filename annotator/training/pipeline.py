@@ -120,11 +120,13 @@ def _split(sample: Sample, rng: np.random.Generator) -> tuple[Sample, Sample]:
 
 def _within_range(frame: Frame, sample: Sample) -> Sample:
     """The rows that will get values. The others say nothing of the formula."""
-    given = np.isfinite(predict_sample(frame.formula([]), sample)[0])
+    unlike = InputError("most validation rows lie outside the training range: use one population for both.")
+    try:
+        given = np.isfinite(predict_sample(frame.formula([]), sample)[0])
+    except InputError as error:  # their magnitudes are implausible
+        raise unlike from error
     if given.mean() < 0.5:
-        raise InputError(
-            "most validation rows lie outside the training range: use galaxies of one population."
-        )
+        raise unlike
     return sample.take(given)
 
 

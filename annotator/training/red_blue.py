@@ -13,6 +13,7 @@ from annotator.training.rounding import linear
 # The variables are two magnitudes, then these.
 COLOUR, REDSHIFT = 2, 3
 Line = tuple[float, float]
+_VALLEY_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -65,20 +66,30 @@ def fit_red_blue(line: Line, x: FloatArray, y: FloatArray, weights: FloatArray) 
 
 
 def valley(colour: FloatArray, z: FloatArray) -> Line:
-    """The line between two Gaussian sequences, each linear in redshift, as many widths from either."""
-    design = _design(z)
-    trend = np.linalg.lstsq(design, colour, rcond=None)[0]
-    red = (colour > design @ trend).astype(float)
+    """The line that puts the fewest galaxies on the wrong side."""
+    some = slice(None, None, len(z) // _VALLEY_ROWS + 1)
+    colour, z = colour[some], z[some]
+    red, lines = _chance_of_red(colour, z), []
+    for slope in np.linspace(-2, 5, 141):
+        level = colour - slope * z
+        order = level.argsort()
+        # A line just above a galaxy makes it, and all below it, blue.
+        cost = np.cumsum(2 * red[order] - 1)
+        lines.append((cost.min(), level[order[cost.argmin()]], slope))
+    _, level, slope = min(lines)
+    return round(float(level), 3), round(float(slope), 3)
+
+
+def _chance_of_red(colour: FloatArray, z: FloatArray) -> FloatArray:
+    """By expectation-maximisation of two Gaussian sequences, each a cubic in redshift."""
+    design = np.vander((z - z.mean()) / (z.std() + 1e-9), 4)
+    red = (colour > design @ np.linalg.lstsq(design, colour, rcond=None)[0]).astype(float)
     for _ in range(60):
-        sequences, densities = [], []
+        densities = []
         for share in (red + 1e-9, 1 - red + 1e-9):
             weighted = design.T * share
-            sequence = np.linalg.lstsq(weighted @ design, weighted @ colour, rcond=None)[0]
-            offset = colour - design @ sequence
+            offset = colour - design @ np.linalg.lstsq(weighted @ design, weighted @ colour, rcond=None)[0]
             width = np.sqrt(np.average(offset**2, weights=share)) + 1e-3
-            sequences.append((sequence, width))
             densities.append(np.log(share.mean() / width) - 0.5 * (offset / width) ** 2)
         red = 0.5 + 0.5 * np.tanh((densities[0] - densities[1]) / 2)
-    (upper, upper_width), (lower, lower_width) = sequences
-    line = (upper * lower_width + lower * upper_width) / (upper_width + lower_width)
-    return round(float(line[0]), 3), round(float(line[1]), 3)
+    return np.asarray(red)

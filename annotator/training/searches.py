@@ -51,7 +51,7 @@ def form_search(
             yield from _polynomials(x, y, weights, sizes, most, terms, degree)
         if form != "polynomial":
             for shape in _shapes(frame, len(x), most, required=form == "blend"):
-                descent = Descent(shape, x, y, rng.spawn(1)[0], relative=not frame.is_mass)
+                descent = Descent(shape, x, y, weights, rng.spawn(1)[0], relative=not frame.is_mass)
                 yield Candidate(descent.fit(x, y, weights), descent.fit)
 
     return search

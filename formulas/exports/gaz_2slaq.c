@@ -118,19 +118,19 @@ typedef struct {
 // One galaxy. Give NAN for a null. A result that has no value is NAN.
 GA_INLINE annotate_result annotate(
     double modelmag_u,  // modelMag_u: u-band magnitude
-    double modelmagerr_u,  // modelMagErr_u: u-band magnitude error
-    double extinction_u,  // extinction_u: u-band extinction
     double modelmag_g,  // modelMag_g: g-band magnitude
-    double modelmagerr_g,  // modelMagErr_g: g-band magnitude error
-    double extinction_g,  // extinction_g: g-band extinction
     double modelmag_r,  // modelMag_r: r-band magnitude
-    double modelmagerr_r,  // modelMagErr_r: r-band magnitude error
-    double extinction_r,  // extinction_r: r-band extinction
     double modelmag_i,  // modelMag_i: i-band magnitude
-    double modelmagerr_i,  // modelMagErr_i: i-band magnitude error
-    double extinction_i,  // extinction_i: i-band extinction
     double modelmag_z,  // modelMag_z: z-band magnitude
+    double modelmagerr_u,  // modelMagErr_u: u-band magnitude error
+    double modelmagerr_g,  // modelMagErr_g: g-band magnitude error
+    double modelmagerr_r,  // modelMagErr_r: r-band magnitude error
+    double modelmagerr_i,  // modelMagErr_i: i-band magnitude error
     double modelmagerr_z,  // modelMagErr_z: z-band magnitude error
+    double extinction_u,  // extinction_u: u-band extinction
+    double extinction_g,  // extinction_g: g-band extinction
+    double extinction_r,  // extinction_r: r-band extinction
+    double extinction_i,  // extinction_i: i-band extinction
     double extinction_z,  // extinction_z: z-band extinction
     double type  // type: a column that selects rows
 ) {
@@ -218,26 +218,26 @@ GA_INLINE annotate_result annotate(
     const double z_width = ga_exp(log_gain) * ga_sqrt(0.00094
         + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
         + noise_z * noise_z));
+    const ga_test z_in_reach = detected_u & detected_g & detected_r & detected_i & detected_z
+        & ga_ge(m_i_raw, -2.11) & ga_le(m_i_raw, 1.03) & ga_ge(c_u_g_raw, -5.02)
+        & ga_le(c_u_g_raw, 6.25) & ga_ge(c_g_r_raw, -1.4) & ga_le(c_g_r_raw, 1.83)
+        & ga_ge(c_r_i_raw, -0.55) & ga_le(c_r_i_raw, 0.76) & ga_ge(c_i_z_raw, -1.31)
+        & ga_le(c_i_z_raw, 0.8) & ga_le(distance, 57.0);
     const ga_test z_complete = ga_gt(mag_u_in, 0.0) & ga_lt(-1.0, extinction_u_in)
         & ga_lt(extinction_u_in, 90.0) & ga_gt(mag_g_in, 0.0) & ga_lt(-1.0, extinction_g_in)
         & ga_lt(extinction_g_in, 90.0) & ga_gt(mag_r_in, 0.0) & ga_lt(-1.0, extinction_r_in)
         & ga_lt(extinction_r_in, 90.0) & ga_gt(mag_i_in, 0.0) & ga_lt(-1.0, extinction_i_in)
         & ga_lt(extinction_i_in, 90.0) & ga_gt(mag_z_in, 0.0) & ga_lt(-1.0, extinction_z_in)
         & ga_lt(extinction_z_in, 90.0);
-    const ga_test z_inside = has_err_u & has_err_g & has_err_r & has_err_i & has_err_z
+    const ga_test z_inside = (has_err_u & has_err_g & has_err_r & has_err_i & has_err_z
         & ga_ge(m_i_raw, -1.59) & ga_le(m_i_raw, 0.5) & ga_ge(c_u_g_raw, -3.14)
         & ga_le(c_u_g_raw, 4.37) & ga_ge(c_g_r_raw, -0.86) & ga_le(c_g_r_raw, 1.3)
         & ga_ge(c_r_i_raw, -0.33) & ga_le(c_r_i_raw, 0.55) & ga_ge(c_i_z_raw, -0.96)
         & ga_le(c_i_z_raw, 0.45) & ga_le(distance, 21.8) & ga_ge(z_fit_raw, 0.4)
-        & ga_le(z_fit_raw, 0.699);
-    const ga_test z_near = detected_u & detected_g & detected_r & detected_i & detected_z
-        & ga_ge(m_i_raw, -2.11) & ga_le(m_i_raw, 1.03) & ga_ge(c_u_g_raw, -5.02)
-        & ga_le(c_u_g_raw, 6.25) & ga_ge(c_g_r_raw, -1.4) & ga_le(c_g_r_raw, 1.83)
-        & ga_ge(c_r_i_raw, -0.55) & ga_le(c_r_i_raw, 0.76) & ga_ge(c_i_z_raw, -1.31)
-        & ga_le(c_i_z_raw, 0.8) & ga_le(distance, 57.0);
+        & ga_le(z_fit_raw, 0.699)) | ga_gt(ga_select(z_in_reach, 0.0, 1.0), 0.0);
     const double z_bits = ga_select(z_complete, ga_select(z_inside, 0.0, 4.0)
-        + ga_select(z_near, 0.0, 8.0) + ga_select(is_galaxy, 0.0, 16.0), 1.0);
-    const ga_test z_usable = z_complete & z_near & is_galaxy;
+        + ga_select(z_in_reach, 0.0, 8.0) + ga_select(is_galaxy, 0.0, 16.0), 1.0);
+    const ga_test z_usable = z_complete & z_in_reach & is_galaxy;
     annotate_result result;
     result.z_phot = ga_select(z_usable, z_fit, NAN);
     result.z_phot_err = ga_select(z_usable, z_width, NAN);
@@ -249,19 +249,19 @@ GA_INLINE annotate_result annotate(
 static inline void annotate_array(
     size_t n,
     const double *GA_RESTRICT modelmag_u,
-    const double *GA_RESTRICT modelmagerr_u,
-    const double *GA_RESTRICT extinction_u,
     const double *GA_RESTRICT modelmag_g,
-    const double *GA_RESTRICT modelmagerr_g,
-    const double *GA_RESTRICT extinction_g,
     const double *GA_RESTRICT modelmag_r,
-    const double *GA_RESTRICT modelmagerr_r,
-    const double *GA_RESTRICT extinction_r,
     const double *GA_RESTRICT modelmag_i,
-    const double *GA_RESTRICT modelmagerr_i,
-    const double *GA_RESTRICT extinction_i,
     const double *GA_RESTRICT modelmag_z,
+    const double *GA_RESTRICT modelmagerr_u,
+    const double *GA_RESTRICT modelmagerr_g,
+    const double *GA_RESTRICT modelmagerr_r,
+    const double *GA_RESTRICT modelmagerr_i,
     const double *GA_RESTRICT modelmagerr_z,
+    const double *GA_RESTRICT extinction_u,
+    const double *GA_RESTRICT extinction_g,
+    const double *GA_RESTRICT extinction_r,
+    const double *GA_RESTRICT extinction_i,
     const double *GA_RESTRICT extinction_z,
     const double *GA_RESTRICT type,
     double *GA_RESTRICT z_phot,
@@ -270,10 +270,10 @@ static inline void annotate_array(
 ) {
     for (size_t row = 0; row < n; row++) {
         const annotate_result result = annotate(
-            modelmag_u[row], modelmagerr_u[row], extinction_u[row], modelmag_g[row],
-            modelmagerr_g[row], extinction_g[row], modelmag_r[row], modelmagerr_r[row],
-            extinction_r[row], modelmag_i[row], modelmagerr_i[row], extinction_i[row],
-            modelmag_z[row], modelmagerr_z[row], extinction_z[row], type[row]);
+            modelmag_u[row], modelmag_g[row], modelmag_r[row], modelmag_i[row], modelmag_z[row],
+            modelmagerr_u[row], modelmagerr_g[row], modelmagerr_r[row], modelmagerr_i[row],
+            modelmagerr_z[row], extinction_u[row], extinction_g[row], extinction_r[row],
+            extinction_i[row], extinction_z[row], type[row]);
         z_phot[row] = result.z_phot;
         z_phot_err[row] = result.z_phot_err;
         z_phot_flag[row] = result.z_phot_flag;

@@ -48,19 +48,19 @@ import sys
 #: For each argument of predict, its column, and its element if that is a vector.
 COLUMNS = {
     "modelMag_u": ('modelMag_u', None),
-    "modelMagErr_u": ('modelMagErr_u', None),
-    "extinction_u": ('extinction_u', None),
     "modelMag_g": ('modelMag_g', None),
-    "modelMagErr_g": ('modelMagErr_g', None),
-    "extinction_g": ('extinction_g', None),
     "modelMag_r": ('modelMag_r', None),
-    "modelMagErr_r": ('modelMagErr_r', None),
-    "extinction_r": ('extinction_r', None),
     "modelMag_i": ('modelMag_i', None),
-    "modelMagErr_i": ('modelMagErr_i', None),
-    "extinction_i": ('extinction_i', None),
     "modelMag_z": ('modelMag_z', None),
+    "modelMagErr_u": ('modelMagErr_u', None),
+    "modelMagErr_g": ('modelMagErr_g', None),
+    "modelMagErr_r": ('modelMagErr_r', None),
+    "modelMagErr_i": ('modelMagErr_i', None),
     "modelMagErr_z": ('modelMagErr_z', None),
+    "extinction_u": ('extinction_u', None),
+    "extinction_g": ('extinction_g', None),
+    "extinction_r": ('extinction_r', None),
+    "extinction_i": ('extinction_i', None),
     "extinction_z": ('extinction_z', None),
     "type": ('type', None),
 }
@@ -74,31 +74,31 @@ _NAN = math.nan
 
 
 def predict(
-    *, modelMag_u, modelMagErr_u, extinction_u, modelMag_g, modelMagErr_g, extinction_g, modelMag_r,
-    modelMagErr_r, extinction_r, modelMag_i, modelMagErr_i, extinction_i, modelMag_z, modelMagErr_z,
-    extinction_z, type
+    *, modelMag_u, modelMag_g, modelMag_r, modelMag_i, modelMag_z, modelMagErr_u, modelMagErr_g,
+    modelMagErr_r, modelMagErr_i, modelMagErr_z, extinction_u, extinction_g, extinction_r,
+    extinction_i, extinction_z, type
 ):
     """The results by name, NaN where there is no value. Takes numbers (None is null) or numpy arrays."""
     _maths = _maths_for(
-        modelMag_u, modelMagErr_u, extinction_u, modelMag_g, modelMagErr_g, extinction_g,
-        modelMag_r, modelMagErr_r, extinction_r, modelMag_i, modelMagErr_i, extinction_i,
-        modelMag_z, modelMagErr_z, extinction_z, type
+        modelMag_u, modelMag_g, modelMag_r, modelMag_i, modelMag_z, modelMagErr_u, modelMagErr_g,
+        modelMagErr_r, modelMagErr_i, modelMagErr_z, extinction_u, extinction_g, extinction_r,
+        extinction_i, extinction_z, type
     )
     sqrt, log10, exp, minimum, maximum, clamp, select, finite = _maths.functions
     modelMag_u = _maths.number(modelMag_u)
-    modelMagErr_u = _maths.number(modelMagErr_u)
-    extinction_u = _maths.number(extinction_u)
     modelMag_g = _maths.number(modelMag_g)
-    modelMagErr_g = _maths.number(modelMagErr_g)
-    extinction_g = _maths.number(extinction_g)
     modelMag_r = _maths.number(modelMag_r)
-    modelMagErr_r = _maths.number(modelMagErr_r)
-    extinction_r = _maths.number(extinction_r)
     modelMag_i = _maths.number(modelMag_i)
-    modelMagErr_i = _maths.number(modelMagErr_i)
-    extinction_i = _maths.number(extinction_i)
     modelMag_z = _maths.number(modelMag_z)
+    modelMagErr_u = _maths.number(modelMagErr_u)
+    modelMagErr_g = _maths.number(modelMagErr_g)
+    modelMagErr_r = _maths.number(modelMagErr_r)
+    modelMagErr_i = _maths.number(modelMagErr_i)
     modelMagErr_z = _maths.number(modelMagErr_z)
+    extinction_u = _maths.number(extinction_u)
+    extinction_g = _maths.number(extinction_g)
+    extinction_r = _maths.number(extinction_r)
+    extinction_i = _maths.number(extinction_i)
     extinction_z = _maths.number(extinction_z)
     type = _maths.number(type)
 
@@ -190,6 +190,12 @@ def predict(
         + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
         + noise_z * noise_z))
     )
+    z_in_reach = (
+        detected_u & detected_g & detected_r & detected_i & detected_z & (m_i_raw >= -2.11)
+        & (m_i_raw <= 1.03) & (c_u_g_raw >= -5.02) & (c_u_g_raw <= 6.25) & (c_g_r_raw >= -1.4)
+        & (c_g_r_raw <= 1.83) & (c_r_i_raw >= -0.55) & (c_r_i_raw <= 0.76) & (c_i_z_raw >= -1.31)
+        & (c_i_z_raw <= 0.8) & (distance <= 57.0)
+    )
     z_complete = (
         (mag_u_in > 0.0) & (-1.0 < extinction_u_in) & (extinction_u_in < 90.0) & (mag_g_in > 0.0)
         & (-1.0 < extinction_g_in) & (extinction_g_in < 90.0) & (mag_r_in > 0.0)
@@ -198,22 +204,17 @@ def predict(
         & (-1.0 < extinction_z_in) & (extinction_z_in < 90.0)
     )
     z_inside = (
-        has_err_u & has_err_g & has_err_r & has_err_i & has_err_z & (m_i_raw >= -1.59)
+        (has_err_u & has_err_g & has_err_r & has_err_i & has_err_z & (m_i_raw >= -1.59)
         & (m_i_raw <= 0.5) & (c_u_g_raw >= -3.14) & (c_u_g_raw <= 4.37) & (c_g_r_raw >= -0.86)
         & (c_g_r_raw <= 1.3) & (c_r_i_raw >= -0.33) & (c_r_i_raw <= 0.55) & (c_i_z_raw >= -0.96)
-        & (c_i_z_raw <= 0.45) & (distance <= 21.8) & (z_fit_raw >= 0.4) & (z_fit_raw <= 0.699)
-    )
-    z_near = (
-        detected_u & detected_g & detected_r & detected_i & detected_z & (m_i_raw >= -2.11)
-        & (m_i_raw <= 1.03) & (c_u_g_raw >= -5.02) & (c_u_g_raw <= 6.25) & (c_g_r_raw >= -1.4)
-        & (c_g_r_raw <= 1.83) & (c_r_i_raw >= -0.55) & (c_r_i_raw <= 0.76) & (c_i_z_raw >= -1.31)
-        & (c_i_z_raw <= 0.8) & (distance <= 57.0)
+        & (c_i_z_raw <= 0.45) & (distance <= 21.8) & (z_fit_raw >= 0.4) & (z_fit_raw <= 0.699))
+        | (select(z_in_reach, 0.0, 1.0) > 0.0)
     )
     z_bits = (
-        select(z_complete, select(z_inside, 0.0, 4.0) + select(z_near, 0.0, 8.0)
+        select(z_complete, select(z_inside, 0.0, 4.0) + select(z_in_reach, 0.0, 8.0)
         + select(is_galaxy, 0.0, 16.0), 1.0)
     )
-    z_usable = z_complete & z_near & is_galaxy
+    z_usable = z_complete & z_in_reach & is_galaxy
     return {
         "z_phot": select(z_usable, z_fit, _NAN),
         "z_phot_err": select(z_usable, z_width, _NAN),
@@ -262,9 +263,9 @@ _SIZES = {"L": 1, "B": 1, "A": 1, "I": 2, "J": 4, "K": 8, "E": 4, "D": 8, "C": 8
 _CODES = {"L": "c", "B": "B", "I": "h", "J": "i", "K": "q", "E": "f", "D": "d"}
 _PROVENANCE = {'ANNOTATE': 'galaxy-annotator 0.1.0', 'ZFORMULA': 'gaz-2slaq', 'ZFORMID': '88f093d78bfa'}
 _TEXT_INPUTS = []
-_MEASURED = ['modelMag_u', 'modelMagErr_u', 'extinction_u', 'modelMag_g', 'modelMagErr_g', 'extinction_g',
-    'modelMag_r', 'modelMagErr_r', 'extinction_r', 'modelMag_i', 'modelMagErr_i', 'extinction_i',
-    'modelMag_z', 'modelMagErr_z', 'extinction_z']
+_MEASURED = ['modelMag_u', 'modelMag_g', 'modelMag_r', 'modelMag_i', 'modelMag_z', 'modelMagErr_u',
+    'modelMagErr_g', 'modelMagErr_r', 'modelMagErr_i', 'modelMagErr_z', 'extinction_u',
+    'extinction_g', 'extinction_r', 'extinction_i', 'extinction_z']
 
 
 def _read_header(stream, start):
@@ -307,7 +308,10 @@ def _reader(header, fields, argument):
     name, index = COLUMNS[argument]
     found = [f for f in fields if f[0] == name] or [f for f in fields if f[0].lower() == name.lower()]
     if len(found) != 1:
-        raise ValueError("the table needs one column %r, and has %d." % (name, len(found)))
+        raise ValueError(
+            "the table needs one column %r, and has %d: export again, naming its columns with --mag or --flux."
+            % (name, len(found))
+        )
     _, n, offset, kind, count = found[0]
     if kind == "A" and argument in _TEXT_INPUTS:
         return offset, lambda row: row[offset : offset + count].split(b"\0")[0].decode("latin-1")

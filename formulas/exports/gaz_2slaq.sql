@@ -40,38 +40,39 @@ SELECT
   CASE WHEN z_usable = 1 THEN z_fit END AS z_phot,
   CASE WHEN z_usable = 1 THEN z_width END AS z_phot_err,
   CASE WHEN z_complete = 1 THEN CASE WHEN z_inside = 1 THEN 0 ELSE 4 END
-      + CASE WHEN z_near = 1 THEN 0 ELSE 8 END + CASE WHEN is_galaxy = 1 THEN 0 ELSE 16 END
+      + CASE WHEN z_in_reach = 1 THEN 0 ELSE 8 END + CASE WHEN is_galaxy = 1 THEN 0 ELSE 16 END
       ELSE 1 END AS z_phot_flag
 FROM (
 SELECT TOP 9223372036854775807
-  z_usable, z_fit, z_complete, z_inside, z_near, is_galaxy,
+  z_usable, z_fit, z_complete, z_inside, z_in_reach, is_galaxy,
   EXP(CASE WHEN log_gain_part < -0.8E0 THEN -0.8E0
       ELSE CASE WHEN log_gain_part > 2.2E0 THEN 2.2E0 ELSE log_gain_part END END) * SQRT(0.00094E0
       + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
       + noise_z * noise_z)) AS z_width
 FROM (
 SELECT TOP 9223372036854775807
-  z_usable, z_fit, z_complete, z_inside, z_near, is_galaxy, noise_u, noise_g, noise_r, noise_i,
+  z_usable, z_fit, z_complete, z_inside, z_in_reach, is_galaxy, noise_u, noise_g, noise_r, noise_i,
   noise_z,
   -2.151E0 + 0.21E0 * m_i + 4.206E0 * z_fit - 0.047E0 * c_u_g - 0.38E0 * c_g_r - 1.45E0 * c_r_i
       - 0.63E0 * c_i_z - 0.11E0 * ABS(m_i) - 0.007E0 * ABS(c_u_g) + 0.09E0 * ABS(c_g_r)
       - 0.05E0 * ABS(c_r_i) + 0.2E0 * ABS(c_i_z) AS log_gain_part
 FROM (
 SELECT TOP 9223372036854775807
-  z_usable, z_complete, z_near, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g,
-  c_g_r, c_r_i, c_i_z,
+  z_usable, z_complete, z_in_reach, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i,
+  c_u_g, c_g_r, c_r_i, c_i_z,
   CASE WHEN z_fit_raw < 0.4E0 THEN 0.4E0
       ELSE CASE WHEN z_fit_raw > 0.699E0 THEN 0.699E0 ELSE z_fit_raw END END AS z_fit,
-  CASE WHEN mag_err_u_in > 1.0E-60 AND mag_err_g_in > 1.0E-60 AND mag_err_r_in > 1.0E-60
+  CASE WHEN (mag_err_u_in > 1.0E-60 AND mag_err_g_in > 1.0E-60 AND mag_err_r_in > 1.0E-60
       AND mag_err_i_in > 1.0E-60 AND mag_err_z_in > 1.0E-60 AND m_i_raw >= -1.59E0
       AND m_i_raw <= 0.5E0 AND c_u_g_raw >= -3.14E0 AND c_u_g_raw <= 4.37E0 AND c_g_r_raw >= -0.86E0
       AND c_g_r_raw <= 1.3E0 AND c_r_i_raw >= -0.33E0 AND c_r_i_raw <= 0.55E0
       AND c_i_z_raw >= -0.96E0 AND c_i_z_raw <= 0.45E0 AND v__distance <= 21.8E0
-      AND z_fit_raw >= 0.4E0 AND z_fit_raw <= 0.699E0 THEN 1 ELSE 0 END AS z_inside
+      AND z_fit_raw >= 0.4E0 AND z_fit_raw <= 0.699E0)
+      OR CASE WHEN z_in_reach = 1 THEN 0.0E0 ELSE 1.0E0 END > 0.0E0 THEN 1 ELSE 0 END AS z_inside
 FROM (
 SELECT TOP 9223372036854775807
-  z_usable, z_complete, z_near, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g,
-  c_g_r, c_r_i, c_i_z, mag_err_u_in, mag_err_g_in, mag_err_r_in, mag_err_i_in, mag_err_z_in,
+  z_usable, z_complete, z_in_reach, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i,
+  c_u_g, c_g_r, c_r_i, c_i_z, mag_err_u_in, mag_err_g_in, mag_err_r_in, mag_err_i_in, mag_err_z_in,
   m_i_raw, c_u_g_raw, c_g_r_raw, c_r_i_raw, c_i_z_raw, v__distance,
   -47.81829E0 + 0.78739E0 * x_u - 36.74281E0 * x_g + 414.03394E0 * x_r - 118.80096E0 * x_z
       + 41.11104E0 * x_g * x_r - 554.23636E0 * x_r * x_r - 431.34912E0 * x_g * x_g * x_g
@@ -83,11 +84,11 @@ SELECT TOP 9223372036854775807
       + 13.46884E0 * x_i * x_z * x_z * x_z * x_z AS z_fit_raw
 FROM (
 SELECT TOP 9223372036854775807
-  z_complete, z_near, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g, c_g_r,
+  z_complete, z_in_reach, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g, c_g_r,
   c_r_i, c_i_z, mag_err_u_in, mag_err_g_in, mag_err_r_in, mag_err_i_in, mag_err_z_in, m_i_raw,
   c_u_g_raw, c_g_r_raw, c_r_i_raw, c_i_z_raw, v__distance, x_g, x_r, x_z, x_i,
   x_g + (c_u_g + 1.6E0) / 20.0E0 AS x_u,
-  CASE WHEN z_complete = 1 AND z_near = 1 AND is_galaxy = 1 THEN 1 ELSE 0 END AS z_usable
+  CASE WHEN z_complete = 1 AND z_in_reach = 1 AND is_galaxy = 1 THEN 1 ELSE 0 END AS z_usable
 FROM (
 SELECT TOP 9223372036854775807
   z_complete, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g, c_g_r, c_r_i,
@@ -98,7 +99,7 @@ SELECT TOP 9223372036854775807
       AND mag_z_in < 35.0E0 AND m_i_raw >= -2.11E0 AND m_i_raw <= 1.03E0 AND c_u_g_raw >= -5.02E0
       AND c_u_g_raw <= 6.25E0 AND c_g_r_raw >= -1.4E0 AND c_g_r_raw <= 1.83E0
       AND c_r_i_raw >= -0.55E0 AND c_r_i_raw <= 0.76E0 AND c_i_z_raw >= -1.31E0
-      AND c_i_z_raw <= 0.8E0 AND v__distance <= 57.0E0 THEN 1 ELSE 0 END AS z_near
+      AND c_i_z_raw <= 0.8E0 AND v__distance <= 57.0E0 THEN 1 ELSE 0 END AS z_in_reach
 FROM (
 SELECT TOP 9223372036854775807
   z_complete, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g, c_g_r, c_r_i,
@@ -188,19 +189,19 @@ SELECT TOP 9223372036854775807
 FROM (
 SELECT TOP 9223372036854775807
   CAST(t.[modelMag_u] AS FLOAT) AS modelmag_u,
-  CAST(t.[modelMagErr_u] AS FLOAT) AS modelmagerr_u,
-  CAST(t.[extinction_u] AS FLOAT) AS extinction_u,
   CAST(t.[modelMag_g] AS FLOAT) AS modelmag_g,
-  CAST(t.[modelMagErr_g] AS FLOAT) AS modelmagerr_g,
-  CAST(t.[extinction_g] AS FLOAT) AS extinction_g,
   CAST(t.[modelMag_r] AS FLOAT) AS modelmag_r,
-  CAST(t.[modelMagErr_r] AS FLOAT) AS modelmagerr_r,
-  CAST(t.[extinction_r] AS FLOAT) AS extinction_r,
   CAST(t.[modelMag_i] AS FLOAT) AS modelmag_i,
-  CAST(t.[modelMagErr_i] AS FLOAT) AS modelmagerr_i,
-  CAST(t.[extinction_i] AS FLOAT) AS extinction_i,
   CAST(t.[modelMag_z] AS FLOAT) AS modelmag_z,
+  CAST(t.[modelMagErr_u] AS FLOAT) AS modelmagerr_u,
+  CAST(t.[modelMagErr_g] AS FLOAT) AS modelmagerr_g,
+  CAST(t.[modelMagErr_r] AS FLOAT) AS modelmagerr_r,
+  CAST(t.[modelMagErr_i] AS FLOAT) AS modelmagerr_i,
   CAST(t.[modelMagErr_z] AS FLOAT) AS modelmagerr_z,
+  CAST(t.[extinction_u] AS FLOAT) AS extinction_u,
+  CAST(t.[extinction_g] AS FLOAT) AS extinction_g,
+  CAST(t.[extinction_r] AS FLOAT) AS extinction_r,
+  CAST(t.[extinction_i] AS FLOAT) AS extinction_i,
   CAST(t.[extinction_z] AS FLOAT) AS extinction_z,
   CAST(t.[type] AS FLOAT) AS v__type
 FROM [PhotoObj] AS t

@@ -1,5 +1,5 @@
 // Written by galaxy-annotator 0.1.0.
-// Mass formula paus-mass (linear, id d870dbba4787)
+// Mass formula paus-mass (linear, id 2870fe8affdd)
 //   Caution: Two parts are not the paper's: the digits before the decimal point of its constants
 //       were inferred, and the line between red and blue was fitted to DESI and SCOTCH galaxies.
 //   Population: A GALFORM mock of PAUS with observational errors: i < 24 and z < 2.
@@ -12,8 +12,8 @@
 //       of PAUS
 //   Valid range: mag_i <= 24, -24.015 <= mag_u + aperture - dm <= -14.365, -25.195 <= mag_i +
 //       aperture - dm <= -17.815, -0.26 <= mag_g - mag_r <= 2.05, redshift <= 2, distance <= 19.2
-//   Held-out accuracy: n 7980, rms 0.266, nmad 0.0916, bias -0.22, outlier_fraction 0.252,
-//       beyond_0.1 0.915, mae 0.24, coverage_68 0.763
+//   Held-out accuracy: n 7980, rms 0.264, nmad 0.0889, bias -0.219, outlier_fraction 0.24,
+//       beyond_0.1 0.915, mae 0.238, coverage_68 0.77
 // Reads
 //   magnitude: u=MAG_u, g=MAG_g, r=MAG_r, i=MAG_i
 //   condition: star_flag
@@ -145,24 +145,25 @@ GA_INLINE annotate_result annotate(
     const double axis2 = -0.18 - 2.02 * (u_mag - i_mag) + 6.67 * g_r;
     const double axis3 = -3.86 + 2.04 * (u_mag - i_mag) - 3.32 * g_r + 3.58 * redshift_in;
     const double distance = axis1 * axis1 + axis2 * axis2 + axis3 * axis3;
-    const double valley = ga_min(0.57 + 2.73 * redshift_in, 1.26);
+    const double valley = ga_min(0.55 + 2.8 * redshift_in, 1.26);
     const double red = 2.738 + 0.004 * u_mag + 0.811 * g_r - 0.334 * i_mag - 0.498 * redshift_in;
     const double blue = 3.524 + 0.209 * u_mag + 0.114 * g_r - 0.493 * i_mag
         + 0.195 * redshift_in;
     const double mass_fit = ga_select(ga_gt(g_r, valley), red, blue) + 0.169;
     const double mass_width = ga_select(ga_gt(g_r, valley), 0.28, 0.34);
+    const ga_test mass_in_reach = detected_u & detected_g & detected_r & detected_i
+        & ga_le(mag_i_in, 25.0) & ga_ge(u_mag, -28.17) & ga_le(u_mag, -8.52) & ga_ge(i_mag, -29.35)
+        & ga_le(i_mag, -11.97) & ga_ge(g_r, -0.86) & ga_le(g_r, 2.65) & ga_le(redshift_in, 2.2)
+        & ga_le(distance, 51.4);
     const ga_test mass_complete = ga_gt(mag_u_in, 0.0) & ga_gt(mag_g_in, 0.0)
         & ga_gt(mag_r_in, 0.0) & ga_gt(mag_i_in, 0.0) & has_redshift;
-    const ga_test mass_inside = ga_le(mag_i_in, 24.0) & ga_ge(u_mag, -23.17)
+    const ga_test mass_inside = (ga_le(mag_i_in, 24.0) & ga_ge(u_mag, -23.17)
         & ga_le(u_mag, -13.52) & ga_ge(i_mag, -24.35) & ga_le(i_mag, -16.97) & ga_ge(g_r, -0.26)
-        & ga_le(g_r, 2.05) & ga_le(redshift_in, 2.0) & ga_le(distance, 19.2);
-    const ga_test mass_near = detected_u & detected_g & detected_r & detected_i
-        & ga_le(mag_i_in, 25.0) & ga_ge(u_mag, -28.17) & ga_le(u_mag, -8.52) & ga_ge(i_mag, -29.35)
-        & ga_le(i_mag, -11.97) & ga_ge(g_r, -0.84) & ga_le(g_r, 2.63) & ga_le(redshift_in, 2.2)
-        & ga_le(distance, 51.4);
+        & ga_le(g_r, 2.05) & ga_le(redshift_in, 2.0) & ga_le(distance, 19.2))
+        | ga_gt(ga_select(mass_in_reach, 0.0, 1.0), 0.0);
     const double mass_bits = ga_select(mass_complete, ga_select(mass_inside, 0.0, 4.0)
-        + ga_select(mass_near, 0.0, 8.0) + ga_select(is_galaxy, 0.0, 16.0), 1.0);
-    const ga_test mass_usable = mass_complete & mass_near & is_galaxy;
+        + ga_select(mass_in_reach, 0.0, 8.0) + ga_select(is_galaxy, 0.0, 16.0), 1.0);
+    const ga_test mass_usable = mass_complete & mass_in_reach & is_galaxy;
     annotate_result result;
     result.log_mstar = ga_select(mass_usable, mass_fit, NAN);
     result.log_mstar_err = ga_select(mass_usable, mass_width, NAN);

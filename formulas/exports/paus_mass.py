@@ -5,7 +5,7 @@ As a module:  from formula import predict
 As a script:  python formula.py IN.fits OUT.fits [--overwrite]
 """
 # Written by galaxy-annotator 0.1.0.
-# Mass formula paus-mass (linear, id d870dbba4787)
+# Mass formula paus-mass (linear, id 2870fe8affdd)
 #   Caution: Two parts are not the paper's: the digits before the decimal point of its constants
 #       were inferred, and the line between red and blue was fitted to DESI and SCOTCH galaxies.
 #   Population: A GALFORM mock of PAUS with observational errors: i < 24 and z < 2.
@@ -18,8 +18,8 @@ As a script:  python formula.py IN.fits OUT.fits [--overwrite]
 #       of PAUS
 #   Valid range: mag_i <= 24, -24.015 <= mag_u + aperture - dm <= -14.365, -25.195 <= mag_i +
 #       aperture - dm <= -17.815, -0.26 <= mag_g - mag_r <= 2.05, redshift <= 2, distance <= 19.2
-#   Held-out accuracy: n 7980, rms 0.266, nmad 0.0916, bias -0.22, outlier_fraction 0.252,
-#       beyond_0.1 0.915, mae 0.24, coverage_68 0.763
+#   Held-out accuracy: n 7980, rms 0.264, nmad 0.0889, bias -0.219, outlier_fraction 0.24,
+#       beyond_0.1 0.915, mae 0.238, coverage_68 0.77
 # Reads
 #   magnitude: u=MAG_u, g=MAG_g, r=MAG_r, i=MAG_i
 #   condition: star_flag
@@ -100,29 +100,29 @@ def predict(
     axis2 = -0.18 - 2.02 * (u_mag - i_mag) + 6.67 * g_r
     axis3 = -3.86 + 2.04 * (u_mag - i_mag) - 3.32 * g_r + 3.58 * redshift_in
     distance = axis1 * axis1 + axis2 * axis2 + axis3 * axis3
-    valley = minimum(0.57 + 2.73 * redshift_in, 1.26)
+    valley = minimum(0.55 + 2.8 * redshift_in, 1.26)
     red = 2.738 + 0.004 * u_mag + 0.811 * g_r - 0.334 * i_mag - 0.498 * redshift_in
     blue = 3.524 + 0.209 * u_mag + 0.114 * g_r - 0.493 * i_mag + 0.195 * redshift_in
     mass_fit = select(g_r > valley, red, blue) + 0.169
     mass_width = select(g_r > valley, 0.28, 0.34)
+    mass_in_reach = (
+        detected_u & detected_g & detected_r & detected_i & (mag_i_in <= 25.0) & (u_mag >= -28.17)
+        & (u_mag <= -8.52) & (i_mag >= -29.35) & (i_mag <= -11.97) & (g_r >= -0.86) & (g_r <= 2.65)
+        & (redshift_in <= 2.2) & (distance <= 51.4)
+    )
     mass_complete = (
         (mag_u_in > 0.0) & (mag_g_in > 0.0) & (mag_r_in > 0.0) & (mag_i_in > 0.0) & has_redshift
     )
     mass_inside = (
-        (mag_i_in <= 24.0) & (u_mag >= -23.17) & (u_mag <= -13.52) & (i_mag >= -24.35)
+        ((mag_i_in <= 24.0) & (u_mag >= -23.17) & (u_mag <= -13.52) & (i_mag >= -24.35)
         & (i_mag <= -16.97) & (g_r >= -0.26) & (g_r <= 2.05) & (redshift_in <= 2.0)
-        & (distance <= 19.2)
-    )
-    mass_near = (
-        detected_u & detected_g & detected_r & detected_i & (mag_i_in <= 25.0) & (u_mag >= -28.17)
-        & (u_mag <= -8.52) & (i_mag >= -29.35) & (i_mag <= -11.97) & (g_r >= -0.84) & (g_r <= 2.63)
-        & (redshift_in <= 2.2) & (distance <= 51.4)
+        & (distance <= 19.2)) | (select(mass_in_reach, 0.0, 1.0) > 0.0)
     )
     mass_bits = (
-        select(mass_complete, select(mass_inside, 0.0, 4.0) + select(mass_near, 0.0, 8.0)
+        select(mass_complete, select(mass_inside, 0.0, 4.0) + select(mass_in_reach, 0.0, 8.0)
         + select(is_galaxy, 0.0, 16.0), 1.0)
     )
-    mass_usable = mass_complete & mass_near & is_galaxy
+    mass_usable = mass_complete & mass_in_reach & is_galaxy
     return {
         "log_mstar": select(mass_usable, mass_fit, _NAN),
         "log_mstar_err": select(mass_usable, mass_width, _NAN),
@@ -169,7 +169,7 @@ def _maths_for(*values):
 _BLOCK = 2880
 _SIZES = {"L": 1, "B": 1, "A": 1, "I": 2, "J": 4, "K": 8, "E": 4, "D": 8, "C": 8, "M": 16, "X": 1 / 8}
 _CODES = {"L": "c", "B": "B", "I": "h", "J": "i", "K": "q", "E": "f", "D": "d"}
-_PROVENANCE = {'ANNOTATE': 'galaxy-annotator 0.1.0', 'MFORMULA': 'paus-mass', 'MFORMID': 'd870dbba4787',
+_PROVENANCE = {'ANNOTATE': 'galaxy-annotator 0.1.0', 'MFORMULA': 'paus-mass', 'MFORMID': '2870fe8affdd',
     'MSTARH0': 67.77, 'MSTAROM': 0.307, 'MSTARIMF': 'kennicutt',
     'MSTARSRC': 'the GALFORM mock of PAUS', 'MSTARZ': 'Z_B'}
 _TEXT_INPUTS = []
@@ -216,7 +216,10 @@ def _reader(header, fields, argument):
     name, index = COLUMNS[argument]
     found = [f for f in fields if f[0] == name] or [f for f in fields if f[0].lower() == name.lower()]
     if len(found) != 1:
-        raise ValueError("the table needs one column %r, and has %d." % (name, len(found)))
+        raise ValueError(
+            "the table needs one column %r, and has %d: export again, naming its columns with --mag or --flux."
+            % (name, len(found))
+        )
     _, n, offset, kind, count = found[0]
     if kind == "A" and argument in _TEXT_INPUTS:
         return offset, lambda row: row[offset : offset + count].split(b"\0")[0].decode("latin-1")

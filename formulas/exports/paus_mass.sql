@@ -1,5 +1,5 @@
 -- Written by galaxy-annotator 0.1.0.
--- Mass formula paus-mass (linear, id d870dbba4787)
+-- Mass formula paus-mass (linear, id 2870fe8affdd)
 --   Caution: Two parts are not the papers: the digits before the decimal point of its constants
 --       were inferred, and the line between red and blue was fitted to DESI and SCOTCH galaxies.
 --   Population: A GALFORM mock of PAUS with observational errors: i < 24 and z < 2.
@@ -12,8 +12,8 @@
 --       of PAUS
 --   Valid range: mag_i <= 24, -24.015 <= mag_u + aperture - dm <= -14.365, -25.195 <= mag_i +
 --       aperture - dm <= -17.815, -0.26 <= mag_g - mag_r <= 2.05, redshift <= 2, distance <= 19.2
---   Held-out accuracy: n 7980, rms 0.266, nmad 0.0916, bias -0.22, outlier_fraction 0.252,
---       beyond_0.1 0.915, mae 0.24, coverage_68 0.763
+--   Held-out accuracy: n 7980, rms 0.264, nmad 0.0889, bias -0.219, outlier_fraction 0.24,
+--       beyond_0.1 0.915, mae 0.238, coverage_68 0.77
 -- Reads
 --   magnitude: u=MAG_u, g=MAG_g, r=MAG_r, i=MAG_i
 --   condition: star_flag
@@ -52,14 +52,14 @@ SELECT TOP 2147483647
   43.2289E0 + 5.0E0 * LOG10(z_dm * (1.0E0 + z_dm) / (1.0E0
       + z_dm * (0.22955E0 + z_dm * (0.10619E0
       + z_dm * (-0.042242E0 + z_dm * (0.0089173E0 + z_dm * (-0.0007851E0))))))) AS v__dm,
-  valley_test * 1.26E0 + (1.0E0 - valley_test) * (0.57E0 + 2.73E0 * z_b) AS v__valley
+  valley_test * 1.26E0 + (1.0E0 - valley_test) * (0.55E0 + 2.8E0 * z_b) AS v__valley
 FROM (
 SELECT TOP 2147483647
   z_b, mag_u, mag_i,
   (ABS(z_b - 0.0001E0) - ABS(z_b - 3.06E0)) / 2.0E0 + 1.53005E0 AS z_dm,
   mag_g - mag_r AS g_r,
-  -1.0E0 * FLOOR((1.26E0 - (0.57E0 + 2.73E0 * z_b)) / (2.0E0 * ABS(1.26E0
-      - (0.57E0 + 2.73E0 * z_b)) + 1.0E0)) AS valley_test
+  -1.0E0 * FLOOR((1.26E0 - (0.55E0 + 2.8E0 * z_b)) / (2.0E0 * ABS(1.26E0
+      - (0.55E0 + 2.8E0 * z_b)) + 1.0E0)) AS valley_test
 FROM (
 SELECT TOP 2147483647
   1.0E0*t.MAG_u AS mag_u,
@@ -81,7 +81,7 @@ WHERE t.MAG_u > 0
   AND t.star_flag = 0
 ) AS s1
 ) AS s2
-WHERE g_r BETWEEN -0.84E0 AND 2.63E0
+WHERE g_r BETWEEN -0.86E0 AND 2.65E0
 ) AS s3
 ) AS s4
 WHERE u_mag BETWEEN -28.17E0 AND -8.52E0
