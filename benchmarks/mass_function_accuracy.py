@@ -28,6 +28,9 @@ class Survey:
         shared |= {"target": "log_mstar_true", "redshift": "z_true"}
         mass, linear = (annotator.train_mass(training, form=form, **shared) for form in ("auto", "linear"))
         self.linear = annotator.annotate(dict(self.mock), [z, linear])
+        z_true = self.mock["z_true"]
+        noisy = self.mock | {"z_noisy": np.random.default_rng(0).normal(z_true, 0.05 * (1 + z_true))}
+        self.noisy = annotator.annotate(noisy, linear, redshift="z_noisy")
         self.exact = annotator.annotate(dict(self.mock), mass)
         self.photometric = annotator.annotate(dict(self.mock), [z, mass])
 
@@ -58,6 +61,7 @@ def recovery(survey):
     for label, table, options in (
         ("true masses", survey.mock, TRUTH),
         ("true masses, scattered", survey.mock | {"log_mstar_true": scattered}, TRUTH),
+        ("linear, scattered redshifts", survey.noisy, {"redshift": "z_noisy"}),
         ("linear, z_phot", survey.linear, {}),
         ("auto, z_phot", survey.photometric, {}),
     ):
@@ -67,7 +71,7 @@ def recovery(survey):
 
 
 def nearby_bias(name, survey):
-    """The largest change that z_phot makes to a complete mass bin below the knee, in slices one error wide."""
+    """The largest change that z_phot makes to a complete bin below 11.2 dex, in slices an error wide."""
     error = survey.measure(survey.photometric)["z_low"][0] / 4
     edges = np.maximum(error * np.arange(8), 0.01)
     options = {"z_bins": edges, "z_min": 0, "mass_step": 0.4}

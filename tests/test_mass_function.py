@@ -22,12 +22,12 @@ def mock():
 
 
 @pytest.fixture(scope="module")
-def annotated(mock):
+def formulas(mock):
     training = mock_catalogue(5000, seed=8)
     shared = {"photometry": mock.photometry}
     redshift = annotator.train_redshift(training, target="z_true", form="polynomial", terms=20, **shared)
     mass = annotator.train_mass(training, target="log_mstar_true", redshift="z_true", form="linear", **shared)
-    return annotator.annotate(dict(mock), [redshift, mass])
+    return redshift, mass
 
 
 @pytest.fixture
@@ -65,11 +65,14 @@ def test_the_limit_marks_where_galaxies_start_to_be_missed(mock, measure):
     assert result["log_mass_limit"][-1] > 11.4
 
 
-def test_scatter_in_estimated_masses_gives_an_excess_at_high_mass(annotated, measure):
-    result = measure(annotated, z_bins=[0.4, 0.8])
+def test_scatter_in_estimated_masses_gives_an_excess_at_high_mass(mock, formulas, measure):
+    z = mock["z_true"]
+    table = mock | {"z_noisy": np.random.default_rng(0).normal(z, 0.05 * (1 + z))}
+    table = annotator.annotate(table, formulas[1], redshift="z_noisy")
+    result = measure(table, redshift="z_noisy", z_bins=[0.4, 0.8])
     excess = dict(zip(result["log_mass_low"], result["phi"] / true_phi(result), strict=True))
     assert excess[10.6] == pytest.approx(1, abs=0.15)
-    assert 1.2 < excess[11.4] < excess[11.6]
+    assert excess[11.4] > 1.2 and excess[11.6] > 1.5
 
 
 def test_gaussian_scatter_gives_the_schechter_function_convolved_with_it(mock, measure):
@@ -83,7 +86,8 @@ def test_gaussian_scatter_gives_the_schechter_function_convolved_with_it(mock, m
     assert (result["phi"] / true_phi(result))[rows][-1] > 3
 
 
-def test_nearby_photometric_redshifts_are_left_out_unless_asked_for(annotated, measure):
+def test_nearby_photometric_redshifts_are_left_out_unless_asked_for(mock, formulas, measure):
+    annotated = annotator.annotate({name: values[:20_000] for name, values in mock.items()}, formulas)
     assert 0.12 <= measure(annotated, z_bins=[0, 0.3])["z_low"][0] <= 0.2
     without_errors = {name: values for name, values in annotated.items() if name != "z_phot_err"}
     assert measure(without_errors, z_bins=[0, 0.3])["z_low"][0] == 0.16

@@ -76,7 +76,7 @@ def _prepare(folder: Path, overwrite: bool) -> None:
 
 def _train(mock: Mock) -> tuple[Formula, Formula]:
     """The two papers' forms: the quickest to train, and short enough to read."""
-    redshift = train_redshift(mock, target="z_true", photometry=mock.photometry, form="polynomial")
+    redshift = train_redshift(mock, target="z_true", photometry=mock.photometry, form="polynomial", degree=3)
     mass = train_mass(
         mock,
         target="log_mstar_true",

@@ -1,8 +1,8 @@
 """The figures of a report. Each is drawn from binned numbers, so its size does not grow with the rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.colors import LogNorm
@@ -10,19 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from annotator.analysis.metrics import OUTLIER, nmad, residual
-from annotator.analysis.style import BLUE, COLOURS, GREY, GUIDE, LOG_MASS, MARKERS, ORANGE, new_figure
+from annotator.analysis.style import BLUE, GUIDE, LOG_MASS, ORANGE, Plate, new_figure
+from annotator.analysis.training_figures import training_plates
 from annotator.formula.model import Formula
-from annotator.formula.numpy_kernel import Array, FloatArray
+from annotator.formula.numpy_kernel import Array
 
 _FEWEST_IN_BIN = 5
 _STACKED = {"height_ratios": [2, 1], "hspace": 0.1}
-
-
-class Plate(NamedTuple):
-    name: str
-    title: str
-    caption: str
-    figure: Figure
 
 
 class _Labels(NamedTuple):
@@ -64,10 +58,7 @@ def plates(formula: Formula, rows: Mapping[str, Array]) -> Iterator[Plate]:
     yield _distribution("redshift", both if kind == "redshift" else {"Used": rows["redshift"]}, "Redshift")
     if kind == "mass":
         yield _distribution("mass", both, LOG_MASS)
-    if len(sizes := _records(formula, "sizes", "coefficients", "score")) > 1:
-        yield _sizes(sizes, str(formula.training.get("size_score", "score")))
-    if generations := _records(formula, "generations", "generation", "rms"):
-        yield _generations(generations)
+    yield from training_plates(formula)
 
 
 def _span(*columns: Array, tail: float = 0.05) -> tuple[float, float]:
@@ -209,49 +200,3 @@ def _distribution(name: str, curves: Mapping[str, Array], label: str) -> Plate:
         "The true and the estimated values." if len(curves) > 1 else "The redshifts that the masses used."
     )
     return Plate(f"{name}-distribution", f"{name.capitalize()} distribution", caption, figure)
-
-
-def _records(formula: Formula, key: str, *numbers: str) -> list[Mapping[str, Any]]:
-    """The well-formed rows of a list in the training summary, which a file from elsewhere may lack."""
-    listed = formula.training.get(key)
-    return [
-        row
-        for row in (listed if isinstance(listed, list | tuple) else ())
-        if isinstance(row, Mapping) and all(isinstance(row.get(name), int | float) for name in numbers)
-    ]
-
-
-def _points(rows: Sequence[Mapping[str, Any]], x: str, y: str) -> FloatArray:
-    return np.array(sorted((row[x], row[y]) for row in rows), float).T
-
-
-def _sizes(sizes: Sequence[Mapping[str, Any]], score: str) -> Plate:
-    figure = new_figure(2.8)
-    axes = figure.subplots()
-    for place, form in enumerate(dict.fromkeys(str(row.get("form")) for row in sizes)):
-        x, y = _points([row for row in sizes if str(row.get("form")) == form], "coefficients", "score")
-        axes.plot(x, y, marker=MARKERS[place % len(MARKERS)], color=COLOURS[place % len(COLOURS)], label=form)
-    if kept := [row for row in sizes if row.get("kept")]:
-        axes.plot(*_points(kept, "coefficients", "score"), "o", color=GREY, ms=9, mfc="none", label="kept")
-    counts = [row["coefficients"] for row in sizes]
-    if max(counts) > 20 * max(min(counts), 1):
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:g}")
-    else:
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    axes.set(xlabel="Coefficients", ylabel=f"Validation {score}", ymargin=0.1)
-    for text in (*axes.legend().get_texts(), axes.yaxis.label):
-        text.set_parse_math(False)
-    caption = "The candidates of the training run, scored on its validation rows, not on this table."
-    return Plate("size", "Accuracy against formula size", caption, figure)
-
-
-def _generations(generations: Sequence[Mapping[str, Any]]) -> Plate:
-    figure = new_figure(2.8)
-    axes = figure.subplots()
-    axes.plot(*_points(generations, "generation", "rms"), "o-", color=BLUE)
-    axes.set_xscale("symlog", linthresh=1, linscale=0.3)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.set(xlabel="Generation", ylabel="Least training rms", xlim=(-0.3, None))
-    caption = "The best formula that the genetic algorithm had found, scored on its training rows."
-    return Plate("generations", "Accuracy against generation", caption, figure)

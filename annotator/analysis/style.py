@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.style
 from matplotlib.figure import Figure
@@ -36,6 +36,13 @@ _SETTINGS = {
 # Without dates, the same input gives the same bytes.
 _METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 FORMATS = tuple(_METADATA)
+
+
+class Plate(NamedTuple):
+    name: str
+    title: str
+    caption: str
+    figure: Figure
 
 
 @contextmanager
