@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,14 +21,14 @@ class Missing(Exception):
 class Engine:
     quote = '"'
     marker = "%s"
-    types = {
+    types: ClassVar = {
         "f": "real",
         "d": "double precision",
         "l": "bigint",
         "h": "smallint",
         "?": "boolean",
         "U": "text",
-    }  # noqa: RUF012
+    }
     #: Whether a column can hold NaN and infinity. Where it can, half of the NaNs are stored as NULL.
     holds_nan = True
 

@@ -1,4 +1,4 @@
-"""Formulas, bindings and hostile tables that every export must get right, and the comparison with annotate."""
+"""Formulas, bindings and hostile tables that exports must get right, and the comparison with annotate."""
 
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -6,9 +6,9 @@ from functools import cache, cached_property
 import numpy as np
 from planted import MASS, REDSHIFT, galaxies
 
-from annotator import Photometry, annotate, train_mass, train_redshift
+from annotator import Photometry, annotate, load, train_mass, train_redshift
 from annotator.analysis.mock import mock_catalogue
-from annotator.export.targets import export
+from annotator.export.targets import export, export_program
 from annotator.formula.model import Band
 
 BAD_VALUES = [
@@ -48,7 +48,7 @@ class Case:
         return {name: np.asarray(values) for name, values in whole.items() if name not in self.table}
 
     def check(self, found, rows=slice(None)):
-        """The columns agree with annotate's on these rows: flags exactly, and values to a float32's digits."""
+        """The columns agree with annotate's on these rows: flags exactly, and values to 1e-6."""
         assert found.keys() & self.expected.keys()
         for name in found.keys() & self.expected.keys():
             ours, theirs = np.array(found[name], float), self.expected[name][rows].astype(float)
@@ -166,8 +166,39 @@ def blend():
     survey = mock()
     redshift = train_redshift(survey, target="z_true", photometry=_UGRIZ, form="blend")
     mass = train_mass(survey, target="log_mstar_true", redshift="z_true", photometry=_UGRIZ, form="linear")
-    table = {name: survey[name] for band in "ugriz" for name in (band, f"{band}_err")}
-    return Case([redshift, mass], spoiled(table))
+    return Case([redshift, mass], _magnitudes())
 
 
-CASES = {make.__name__: cache(make) for make in (planted, legacy, asinh, vectors, polynomial, blend)}
+def gaz():
+    """Terms that cancel to five digits, and their propagated error."""
+    formula = train_redshift(mock(), target="z_true", photometry=_UGRIZ, method="gaz", terms=20)
+    return Case([formula], _magnitudes(), {"propagated_error": True})
+
+
+def _magnitudes():
+    return spoiled({name: mock()[name] for band in "ugriz" for name in (band, f"{band}_err")})
+
+
+@cache
+def built_in(name):
+    """A built-in formula on its own survey's columns, filled with galaxies near its median colours."""
+    formula, rng = load(name), np.random.default_rng(0)
+    photometry = formula.photometry[0]
+    brighter = rng.normal(-0.3, 0.4, 200)
+    magnitudes = {
+        band.name: (band.median or 20) + brighter + rng.normal(0, 0.06, 200) for band in formula.bands
+    }
+    options = {"redshift": "z_spec"} if formula.mass else {}
+    table = {}
+    for item in export_program(formula, "c", **options)[0].inputs:
+        light = magnitudes.get(item.band, magnitudes[formula.reference])
+        flux = 10 ** (0.4 * ((photometry.zeropoint or 0) - light))
+        by_kind = {"mag": light, "flux": flux, "flux_err": flux / 30, "flux_ivar": (30 / flux) ** 2}
+        by_kind |= {"total_mag": light, "total_flux": flux, "redshift": rng.uniform(0.05, 0.3, 200)}
+        by_kind |= {"transmission": np.full(200, 0.97), "condition": rng.integers(4, size=200)}
+        values = by_kind.get(item.kind, rng.uniform(0.01, 0.05, 200))
+        table[item.column.lower()] = rng.choice(["EXP", "PSF", "DEV"], 200) if item.test else values
+    return Case([formula], spoiled(table), options)
+
+
+CASES = {make.__name__: cache(make) for make in (planted, legacy, asinh, vectors, polynomial, blend, gaz)}

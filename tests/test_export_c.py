@@ -63,8 +63,8 @@ def test_two_headers_serve_one_cpp_program(build):
         #include "formula.h"
         #include "formula.h"
         int main() {
-            printf("%.12f %.12f %d", annotate(21, 20, 19.5, 0.1, 0.1, 0.1).z_phot, mass(20, 19.5, 0.1).log_mstar,
-                   annotate(21, NAN, 19.5, 0.1, 0.1, 0.1).z_phot_flag);
+            printf("%.12f %.12f %d", annotate(21, 20, 19.5, 0.1, 0.1, 0.1).z_phot,
+                   mass(20, 19.5, 0.1).log_mstar, annotate(21, NAN, 19.5, 0.1, 0.1, 0.1).z_phot_flag);
         }
     """
     output = subprocess.run([build(header, source, compiler="g++")[0]], capture_output=True, text=True).stdout

@@ -30,9 +30,12 @@ def long_polynomial():
 def handmade():
     """Shapes that no trainer writes, so that the setting is seen to follow the steps and not the form."""
     steps = {
-        "far": "c_g_r > 0.2 and c_r_i * c_r_i + m_i * m_i / 7 < 0.9 or m_i <= -1.25 and c_g_r != 0.123456789012",
-        "mixed": "(m_i + 1) * (c_g_r - 2) / (3 + c_r_i) * 1e-9 - c_r_i * (2 * m_i) + exp(m_i) * 2 / (1 + abs(m_i))",
-        "value": "0.1 * select(far, sqrt(9 + mixed * mixed + 0.3 * m_i - 0.1 * c_g_r + c_r_i), -mixed) + max(m_i, 0)",
+        "far": "c_g_r > 0.2 and c_r_i * c_r_i + m_i * m_i / 7 < 0.9 "
+        "or m_i <= -1.25 and c_g_r != 0.123456789012",
+        "mixed": "(m_i + 1) * (c_g_r - 2) / (3 + c_r_i) * 1e-9 "
+        "- c_r_i * (2 * m_i) + exp(m_i) * 2 / (1 + abs(m_i))",
+        "value": "0.1 * select(far, sqrt(9 + mixed * mixed + 0.3 * m_i - 0.1 * c_g_r + c_r_i), -mixed) "
+        "+ max(m_i, 0)",
         "error": "0.05",
     }
     return replace(
@@ -46,6 +49,7 @@ FORMULAS = {
     "handmade": handmade,
     "polynomial": lambda: CASES["polynomial"]().formulas[0],
     "long polynomial": long_polynomial,
+    "gaz": lambda: CASES["gaz"]().formulas[0],
     "blend": lambda: CASES["blend"]().formulas[0],
     "red and blue": lambda: CASES["blend"]().formulas[1],
     **{name: lambda name=name: load(name) for name in built_in_names()},
@@ -117,6 +121,11 @@ def test_text_from_a_formula_file_stays_text(program, tmp_path):
     log = compiled(program, tmp_path, formula.export("latex", document=True))
     page = subprocess.run([program("pdftotext"), tmp_path / "paper.pdf", "-"], capture_output=True, text=True)
     assert "Overfull" not in log and "Caution:" in page.stdout and "input{" in page.stdout.replace("\n", "")
+
+
+def test_the_propagated_error_is_defined_on_request():
+    assert r"\partial m_b" in REDSHIFT.export("latex", propagated_error=True)
+    assert r"\partial m_b" not in REDSHIFT.export("latex")
 
 
 def test_a_notebook_shows_the_values_equations():

@@ -9,7 +9,7 @@ import engines
 import numpy as np
 import pytest
 from astropy.io import fits
-from export_cases import CASES, HOSTILE, Case, spoiled
+from export_cases import CASES, HOSTILE, Case, built_in, spoiled
 from hypothesis import given
 from hypothesis import strategies as st
 from planted import MASS, REDSHIFT, galaxies
@@ -17,6 +17,7 @@ from planted import MASS, REDSHIFT, galaxies
 from annotator import Photometry, survey, train_redshift
 from annotator.catalogue.binding import bind
 from annotator.formula.expression import parse
+from annotator.formula.file import built_in_names
 from annotator.formula.link import Request
 from annotator.formula.steps import Step
 
@@ -90,7 +91,7 @@ def selected(case):
 
 
 def promised(case, outputs=None):
-    """The ids that a dialect without CASE must return: those with values, and with no null among the inputs."""
+    """The ids that a dialect without CASE must return: those with values and no null input."""
     program = bind(case.formulas, Request(**case.options))
     wanted = [
         output
@@ -265,3 +266,11 @@ def test_any_formula_agrees_with_and_without_case(engine, text):
     for dialect in ("sqlite", "adql", "qserv"):
         query = query_for(case, dialect).replace("SELECT TOP 2147483647", "SELECT")
         assert len(run(engine("sqlite" if dialect == "sqlite" else "duckdb"), case, query)["id"]) == 40
+
+
+@pytest.mark.parametrize("name", built_in_names())
+def test_built_ins_run_with_their_own_surveys_columns(engine, adql_java, name):
+    case = built_in(name)
+    for dialect in ENGINES:
+        assert len(run(engine(dialect), case, query_for(case, dialect))["id"]) == len(case.table["id"])
+    assert run(engine("postgres"), case, adql_java(query_for(case, "adql")))["id"]

@@ -16,6 +16,8 @@ class Dialect:
     log10: str = "LOG10({})"
     #: A column as a double.
     widen: str = "CAST({} AS DOUBLE)"
+    #: Whether even 1.0E0 is a decimal, so that a choice between two such numbers would be one too.
+    decimal_literals: bool = False
     #: A logical or integer column as an integer.
     logical: str = "{}"
     #: A text column without trailing blanks, where comparisons would count them.
@@ -34,6 +36,8 @@ class Dialect:
     backslash: tuple[Literal["text", "names"], ...] = ()
     #: Whether a quote within text is written twice, and not escaped.
     doubles_quotes: bool = True
+    #: For the query's comments.
+    advice: str = ""
     #: The longest query that is written, in characters.
     longest: int = 1_000_000
 
@@ -63,10 +67,12 @@ DIALECTS = {
     "postgres": Dialect(
         layout="nested",
         widen="CAST({} AS DOUBLE PRECISION)",
+        decimal_literals=True,
         logical="CAST({} AS INTEGER)",
         element="[{place}]",
         fence="OFFSET 0",
         folding="lower",
+        advice="Where you can, SET jit = off first: compiling a long formula costs more than it saves.",
     ),
     "mysql": Dialect(
         layout="nested",
@@ -91,6 +97,7 @@ DIALECTS = {
     "oracle": Dialect(
         log10="LOG(10, {})",
         widen="CAST({} AS BINARY_DOUBLE)",
+        decimal_literals=True,
         limit="FETCH FIRST {} ROWS ONLY",
         fence="OFFSET 0 ROWS",
         table_alias=" ",

@@ -35,7 +35,10 @@ def latex(program: Program, *, document: bool = False) -> str:
         has_total = bool(photometry.total_mag or photometry.total_flux)
         scale = program.mass if formula.mass else None
         sections.append(_section(formula, _steps(formula, photometry.has_errors, has_total, scale), scale))
-    return fill_template("formulas.tex", sections=sections, document=document, version=__version__)
+    propagated = any(output.name.endswith("z_phot_err_phot") for output in program.outputs)
+    return fill_template(
+        "formulas.tex", sections=sections, propagated=propagated, document=document, version=__version__
+    )
 
 
 def notebook(formula: Formula) -> str:

@@ -139,7 +139,7 @@ class Setter:
 
     def _step(self, step: Step) -> Iterator[Equation]:
         left = self.symbols[step.name]
-        expr = _held(step)
+        expr = step.range.hold(step.expr) if step.range else step.expr
         terms = polynomial_terms(expr)
         if terms and len(terms) > self.most_inline:
             terms = self._sorted(terms)
@@ -231,14 +231,6 @@ class Setter:
         elif term.coefficient < 0:
             factors[0] = Op("neg", (factors[0],))
         return reduce(lambda a, b: Op("*", (a, b)), factors)
-
-
-def _held(step: Step) -> Expr:
-    """The step's expression, kept within its range if that is held."""
-    low, high = (step.range.low, step.range.high) if step.range and step.range.held else (None, None)
-    edges = [float(edge) for edge in (low, high) if edge is not None]
-    name = "clamp" if len(edges) == 2 else "max" if high is None else "min"
-    return Op(name, (step.expr, *edges)) if edges else step.expr
 
 
 def _grouped(expr: Expr, *operations: str) -> Expr:

@@ -48,6 +48,7 @@ _PER_BAND = {
     "abs": r"\tilde{M}",
     "log_err": "s",
     "noise": "n",
+    "x": "x",
 }
 _STEMS = {
     "axis": "a",
@@ -58,7 +59,7 @@ _STEMS = {
     "relation": "y",
     "cue": "q",
 }
-_STEMS |= {"aside": "t"}
+_STEMS |= {"aside": "t", "part": "p"}
 _WIDTHS = {".": 2.8, ",": 4.5, "(": 3.9, ")": 3.9, "[": 2.8, "]": 2.8, "|": 2.8, "m": 8.8, "w": 7.5, " ": 0.0}
 _WIDTHS |= {r"\,": 1.7, r"\quad": 10.0, r"\sum": 17.0, r"\sqrt": 10.0, r"\log": 15.0, r"\exp": 17.0}
 _WIDTHS |= {r"\min": 19.0, r"\max": 21.0, r"\ldots": 14.0, r"\iff": 30.0, **dict.fromkeys("{}", 0.0)}

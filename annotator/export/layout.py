@@ -8,6 +8,8 @@ from typing import Any
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 WIDTH = 100
+#: What a break costs where there is no operator or comma, beside one for each level of brackets.
+_AWKWARD = 1000
 _TOKENS = re.compile(r"[() ]|\bCASE\b|\bEND\b")
 _OPERATOR = re.compile(r" (?:[-+&|?:]|AND|OR|THEN|ELSE) ")
 # Lone surrogates occur in no valid text, so they can stand in for white space until the layout is done.
@@ -22,7 +24,7 @@ def verbatim(text: str) -> str:
 
 
 def broken(code: str, indent: int = 4, width: int = WIDTH) -> str:
-    """One line of code as several, broken at the least nested spaces, before operators where possible."""
+    """One line of code as several, broken at the least nested spaces, and indented by their depth."""
     spaces, depth = [], 0
     for token in _TOKENS.finditer(code):
         if token[0] != " ":
@@ -30,10 +32,9 @@ def broken(code: str, indent: int = 4, width: int = WIDTH) -> str:
         elif code[token.start() - 1] == "," or _OPERATOR.match(code, token.start()):
             spaces.append((token.start(), depth))
         else:
-            spaces.append((token.start(), depth + 100))
-    lines, start, first = [], 0, 0
-    room = width - indent
-    while len(code) - start > room and first < len(spaces):
+            spaces.append((token.start(), depth + _AWKWARD))
+    lines, start, first, margin = [], 0, 0, ""
+    while len(code) - start > (room := width - indent - len(margin)) and first < len(spaces):
         last = first
         while last + 1 < len(spaces) and spaces[last + 1][0] - start <= room:
             last += 1
@@ -41,9 +42,10 @@ def broken(code: str, indent: int = 4, width: int = WIDTH) -> str:
         best = min(
             range(last, first - 1, -1), key=lambda n: spaces[n][1] + 50 * (spaces[n][0] - start < room // 4)
         )
-        lines.append(code[start : spaces[best][0]])
-        start, first = spaces[best][0] + 1, best + 1
-    return ("\n" + " " * indent).join([*lines, code[start:]])
+        place, cost = spaces[best]
+        lines.append(margin + code[start:place])
+        start, first, margin = place + 1, best + 1, "  " * min(cost % _AWKWARD, 8)
+    return ("\n" + " " * indent).join([*lines, margin + code[start:]])
 
 
 @cache

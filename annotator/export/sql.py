@@ -63,7 +63,7 @@ def sql(
 
 
 def _notes(name: str, dialect: Dialect) -> Iterator[str]:
-    yield f"Dialect: {name}."
+    yield f"Dialect: {name}. {dialect.advice}"
     if dialect.has_case:
         yield "A row that gets no value has NULL, and its flag says why."
     else:

@@ -90,6 +90,8 @@ class Printer:
         if expr.name in CONDITIONS or expr.name == "between":
             # PostgreSQL uses no index on an integer column that is compared with 3E0.
             return Op(expr.name, tuple(_integer(arg) if any(bare) else arg for arg in args))
+        if expr.name == "select" and all(isinstance(arg, float) for arg in args[1:]):
+            bare = [False, self.spelling.dialect.decimal_literals, False]
         if expr.name in ARITHMETIC.values():
             bare = [all(bare), False]
         return Op(expr.name, tuple(Op("widen", (a,)) if b else a for a, b in zip(args, bare, strict=True)))

@@ -105,16 +105,11 @@ def add_steps(linker: Linker, estimate: Estimate, formula: Formula, result: str)
 
 
 def _guard(linker: Linker, estimate: Estimate, name: str, expr: Expr, limits: Range) -> Expr:
-    low, high = (limits.low, limits.high) if limits.held else (None, None)
-    value = linker.add(name if low is None and high is None else f"{name}_raw", expr)
+    value = linker.add(name if limits.hold(name) == name else f"{name}_raw", expr)
     for flag, lowest, highest in (
         (Flag.AT_EDGE, limits.low, limits.high),
         (Flag.OUTSIDE, limits.far_low, limits.far_high),
     ):
         estimate.clear[flag].append(True if lowest is None else apply(">=", value, float(lowest)))
         estimate.clear[flag].append(True if highest is None else apply("<=", value, float(highest)))
-    if low is not None and high is not None:
-        return apply("clamp", value, float(low), float(high))
-    if low is not None:
-        return apply("max", value, float(low))
-    return value if high is None else apply("min", value, float(high))
+    return limits.hold(value)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from annotator.formula.expression import FUNCTIONS, Expr, Op, names, parse, substitute
+from annotator.formula.expression import FUNCTIONS, Expr, Op, apply, names, parse, substitute
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,12 @@ class Range:
     far_low: float | None = None
     far_high: float | None = None
     held: bool = True
+
+    def hold(self, value: Expr) -> Expr:
+        """The value, kept between the edges if this range is held."""
+        edges = [float(edge) for edge in (self.low, self.high) if edge is not None and self.held]
+        name = "clamp" if len(edges) == 2 else "max" if self.high is None else "min"
+        return apply(name, value, *edges) if edges else value
 
 
 @dataclass(frozen=True)
