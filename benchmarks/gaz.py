@@ -58,9 +58,19 @@ def published_split(folder: Path) -> None:
     print("  terms chosen:", sorted(result["terms"] for result in results), "(paper: 20)")
 
 
+def all_2slaq(folder: Path) -> Table:
+    return vstack([Table.read(folder / f"2slaq_{part}.fits") for part in ("train", "valid", "test")])
+
+
+def floor(folder: Path) -> None:
+    """Held-out rows cannot be expected to do better than the rows that were fitted."""
+    galaxies = all_2slaq(folder)
+    result = run(galaxies, galaxies, SDSS, terms=20, evolution=Evolution(restarts=10))
+    show("2SLAQ, 20 terms, best of 10 runs, trained and scored on all rows", [result], "not given")
+
+
 def random_splits(folder: Path) -> None:
-    galaxies = vstack([Table.read(folder / f"2slaq_{part}.fits") for part in ("train", "valid", "test")])
-    results = []
+    galaxies, results = all_2slaq(folder), []
     for seed in range(200):
         shuffled = galaxies[np.random.default_rng([2015, seed]).permutation(len(galaxies))]
         options = {"terms": 20, "evolution": Evolution(restarts=5), "seed": seed}
@@ -87,7 +97,7 @@ def timing(folder: Path) -> None:
             print(f"2SLAQ, 500 generations, {label}: {np.median(seconds):.2f} s, whole process, median of 5")
 
 
-PARTS = {"time": timing, "2slaq": published_split, "phat0": phat0, "splits": random_splits}
+PARTS = {"time": timing, "2slaq": published_split, "floor": floor, "phat0": phat0, "splits": random_splits}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
