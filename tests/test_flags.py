@@ -8,6 +8,7 @@ import pytest
 from planted import MASS, REDSHIFT
 
 from annotator import InputError, Photometry, annotate
+from annotator.formula.steps import Range
 
 GOOD = {"g": 21.0, "r": 20.0, "i": 19.5, "g_err": 0.05, "r_err": 0.03, "i_err": 0.02, "z_spec": 0.3}
 
@@ -60,6 +61,14 @@ def test_far_outside_gets_no_value(changes):
 def test_an_unusable_error_takes_the_median(value):
     row = one(g_err=value)
     assert (row["z_phot_flag"], row["z_phot_err"]) == (4, one()["z_phot_err"])
+
+
+def test_a_held_redshift_keeps_its_propagated_error():
+    *first, value, error = REDSHIFT.steps
+    held = replace(REDSHIFT, steps=(*first, replace(value, range=Range(0.1, 0.2)), error))
+    row, free = (one(formula, {"propagated_error": True}) for formula in (held, REDSHIFT))
+    assert (row["z_phot"], row["z_phot_flag"]) == (np.float32(0.2), 4)
+    assert row["z_phot_err_phot"] == free["z_phot_err_phot"] > 0
 
 
 def test_a_huge_error_is_no_sentinel():

@@ -18,6 +18,7 @@ class Estimate:
     """The values of a formula's names, and for each flag the conditions that keep it clear."""
 
     values: dict[str, Expr] = field(default_factory=dict)
+    unheld: dict[str, Expr] = field(default_factory=dict)
     clear: dict[Flag, list[Expr]] = field(default_factory=lambda: {flag: [] for flag in Flag})
 
 
@@ -96,7 +97,8 @@ def add_steps(linker: Linker, estimate: Estimate, formula: Formula, result: str)
         name = hints.get(step.name, step.name)
         expr = substitute(step.expr, estimate.values)
         if step.range is not None:
-            expr = _guard(linker, estimate, name, expr, step.range)
+            estimate.unheld[step.name] = _guard(linker, estimate, name, expr, step.range)
+            expr = step.range.hold(estimate.unheld[step.name])
         estimate.values[step.name] = linker.add(name, expr)
     # A galaxy that is far outside the range is not also a little outside it.
     inside, near = (apply("and", *estimate.clear[flag]) for flag in (Flag.AT_EDGE, Flag.OUTSIDE))
@@ -105,6 +107,7 @@ def add_steps(linker: Linker, estimate: Estimate, formula: Formula, result: str)
 
 
 def _guard(linker: Linker, estimate: Estimate, name: str, expr: Expr, limits: Range) -> Expr:
+    """Test a step against its range, and return its value before it is held there."""
     value = linker.add(name if limits.hold(name) == name else f"{name}_raw", expr)
     for flag, lowest, highest in (
         (Flag.AT_EDGE, limits.low, limits.high),
@@ -112,4 +115,4 @@ def _guard(linker: Linker, estimate: Estimate, name: str, expr: Expr, limits: Ra
     ):
         estimate.clear[flag].append(True if lowest is None else apply(">=", value, float(lowest)))
         estimate.clear[flag].append(True if highest is None else apply("<=", value, float(highest)))
-    return limits.hold(value)
+    return value

@@ -113,8 +113,10 @@ def _redshift_outputs(linker: Linker, estimate: Estimate, formula: Formula, requ
     if request.propagated_error:
         if not values["has_errors"]:
             raise InputError("--propagated-error needs the bands' errors: add --mag-err or --flux-err.")
+        # A redshift that is held at the edge of its range has no slope, but it is no more certain for that.
+        unheld = estimate.unheld.get("value", values["value"])
         parts = [
-            _propagate(linker, values["value"], values[f"mag_{band}"], values[f"err_{band}"], band)
+            _propagate(linker, unheld, values[f"mag_{band}"], values[f"err_{band}"], band)
             for band in formula.band_names
         ]
         error = linker.add("z_propagated", quadrature(parts))
