@@ -9,8 +9,10 @@ from dataclasses import replace
 
 from annotator.export.facts import Facts, as_bounds, conjuncts
 from annotator.export.rewrite import as_selects, builder_for, rewritten
+from annotator.export.shorten import collected, factored
+from annotator.export.spans import Span, span
 from annotator.formula.expression import COMPARISONS, Expr, Op, apply, names, total, walk
-from annotator.formula.model import uncentred
+from annotator.formula.printer import literal
 from annotator.formula.program import Program
 from annotator.formula.steps import Builder, fill
 
@@ -37,12 +39,10 @@ def without_branches(program: Program, *, flat: bool) -> tuple[Program, list[Exp
 
     program = rewritten(program, unguarded)
     speller = _Speller(program, [*finite, *(output.valid for output in program.outputs)], flat)
-    outputs = tuple(
-        replace(o, value=speller.number(o.value, exact=not flat), valid=True) for o in program.outputs
-    )
+    outputs = [replace(o, value=speller.number(o.value, exact=not flat), valid=True) for o in program.outputs]
     filters = speller.filters()
     where = speller.condition(program.where, Facts([]))
-    return replace(program, steps=tuple(speller.builder.steps), outputs=outputs, where=where), filters
+    return replace(program, steps=tuple(speller.builder.steps), outputs=tuple(outputs), where=where), filters
 
 
 class _Speller:
@@ -58,10 +58,16 @@ class _Speller:
         #: For each step, the conditions of the guards on which it depends.
         self.guards: dict[str, Assumed] = {}
         self.moderate: dict[str, bool] = {}
+        self.spans: dict[str, Span] = {}
+        sizes: dict[str, int] = {}
         for name, expr in self.definitions.items():
             own = [test for item in walk(expr) if (test := self._guard(item))]
             self.guards[name] = frozenset(own).union(*(self.guards.get(other, ()) for other in names(expr)))
             self.moderate[name] = self._is_moderate(expr)
+            self.spans[name] = span(expr, self.spans)
+            sizes[name] = sum(sizes.get(item, 1) if isinstance(item, str) else 1 for item in walk(expr))
+            if flat:
+                self.definitions[name] = factored(expr, lambda other: sizes.get(other, 1))
 
     def _parts(self, test: Expr) -> list[Expr]:
         return list(conjuncts(test, self.definitions))
@@ -108,33 +114,40 @@ class _Speller:
             key = (expr, assumed & self.guards[expr], exact)
             if key not in self.spelt:
                 outer, self.hint = self.hint, expr
-                self.spelt[key] = self.builder.add(
-                    expr, self.number(self.definitions[expr], key[1], exact=exact)
-                )
+                spelt = self.number(self.definitions[expr], key[1], exact=exact)
+                self.spelt[key] = self.builder.add(expr, spelt if exact else self._collected(spelt))
                 self.hint = outer
             return self.spelt[key]
         match expr:
             case Op("select", (test, chosen, other)):
                 return self._select(expr, test, chosen, other, assumed, exact)
+            case Op("exp", (Op("clamp", (x, float() as low, float() as high)),)) if not exact and low < -35:
+                # exp is as good as zero below such an edge, which is there to keep it from underflowing.
+                reach = span(x, self.spans)
+                held = x if reach.low > -600 and reach.high <= high else expr.args[0]
+                return Op("exp", (self.number(held, assumed, exact=False),))
             case Op("clamp", (x, float() as low, float() as high)) if self._is_moderate(x):
                 return self._clamp(x, low, high, assumed)
             case Op("min" | "max" | "clamp"):
                 return self.number(as_selects(expr), assumed, exact=exact)
             case Op("*", (left, right)) if left == right and self.flat:
-                return Op("square", (self.number(left, assumed, exact=exact),))
-            case Op(name, args):
-                # A small absolute error is a large relative one to a logarithm, a root or a divisor.
-                delicate = len(args) - 1 if name in ("log10", "sqrt", "/") else None
-                return apply(
-                    name, *(self.number(x, assumed, exact=exact or n == delicate) for n, x in enumerate(args))
-                )
+                return self.number(Op("power", (left, literal("2"))), assumed, exact=exact)
+            case Op("power", (base, exponent)):
+                return Op("power", (self.number(base, assumed, exact=exact), exponent))
+            case Op(name, (*others, last)):
+                # Near zero, a small absolute error is a large one to a logarithm, a root or a divisor.
+                is_delicate = name in ("log10", "sqrt", "/") and span(last, self.spans).low < 1e-6
+                args = [self.number(arg, assumed, exact=exact) for arg in others]
+                return apply(name, *args, self.number(last, assumed, exact=exact or is_delicate))
         return expr
 
+    def _collected(self, expr: Expr) -> Expr:
+        return collected(expr, {step.name: step.expr for step in self.builder.steps}) if self.flat else expr
+
     def _clamp(self, x: Expr, low: float, high: float, assumed: Assumed) -> Expr:
-        rest, centre = uncentred(self.definitions.get(x, x) if self.flat and isinstance(x, str) else x)
-        value = self._named(self.number(rest, assumed, exact=not self.flat))
-        a, b, middle = (float(f"{v:.15g}") for v in (centre + low, centre + high, (low + high) / 2))
-        return fill("(abs(x - a) - abs(x - b)) / 2 + middle", x=value, a=a, b=b, middle=middle)
+        value = self._named(self.number(x, assumed, exact=not self.flat))
+        gap = Op("gap", tuple(self._collected(apply("-", value, edge)) for edge in (low, high)))
+        return fill("0.5 * gap + middle", gap=gap, middle=float(f"{(low + high) / 2:.15g}"))
 
     def _select(
         self, whole: Expr, test: Expr, chosen: Expr, other: Expr, assumed: Assumed, exact: bool
@@ -147,10 +160,10 @@ class _Speller:
         inner = assumed | frozenset(parts)
         a, b = self.number(chosen, inner, exact=exact), self.number(other, assumed, exact=exact)
         yes, no = self._indicators(test, assumed)
-        if isinstance(b, float) and (not exact or b == 0):
-            return fill("b + yes * (a - b)", a=a, b=b, yes=yes)
+        if isinstance(b, float) and not exact:
+            return apply("+", b, apply("*", yes, self._collected(apply("-", a, b))))
         if isinstance(a, float) and not exact:
-            return fill("a + no * (b - a)", a=a, b=b, no=no)
+            return apply("+", a, apply("*", no, self._collected(apply("-", b, a))))
         return fill("yes * a + no * b", a=a, b=b, yes=yes, no=no)
 
     def _indicators(self, test: Expr, assumed: Assumed) -> tuple[Expr, Expr]:
@@ -162,9 +175,8 @@ class _Speller:
             if not (as_bounds(part) and Facts(parts[place + 1 :]).imply(part))
         ]
         if self.flat and len(needed) == 1 and isinstance(only := needed[0], Op) and only.name in _OPPOSITE:
-            return self._indicator(only, assumed), self._indicator(
-                Op(_OPPOSITE[only.name], only.args), assumed
-            )
+            opposite = Op(_OPPOSITE[only.name], only.args)
+            return self._indicator(only, assumed), self._indicator(opposite, assumed)
         yes: Expr = 1.0
         for place, part in enumerate(needed):
             yes = apply("*", yes, self._indicator(part, assumed | frozenset(needed[:place])))
@@ -183,16 +195,14 @@ class _Speller:
         a, b = (self.number(side, assumed, exact=not self.flat) for side in test.args)
         below, above = self._below_zero(apply("-", a, b)), self._below_zero(apply("-", b, a))
         signs = {"<": [below], ">=": [below], ">": [above], "<=": [above]}.get(test.name, [below, above])
-        return (
-            apply("+", total(signs), 1.0) if test.name in ("<=", ">=", "==") else apply("neg", total(signs))
-        )
+        count = total(signs)
+        return apply("+", count, 1.0) if test.name in ("<=", ">=", "==") else apply("neg", count)
 
     def _below_zero(self, x: Expr) -> Expr:
         """-1 for negative x, and otherwise 0."""
         # The short form underflows for |x| < 1e-225, which only PostgreSQL takes as an error.
-        return Op(
-            "floor", (fill("x * small" if self.flat else "x / (2 * abs(x) + 1)", x=x, small=NEGLIGIBLE),)
-        )
+        scaled = fill("x * small" if self.flat else "x / (2 * abs(x) + 1)", x=x, small=NEGLIGIBLE)
+        return Op("floor", (scaled,))
 
     def _named(self, expr: Expr, suffix: str = "part") -> Expr:
         return expr if self.flat else self.builder.add(f"{self.hint}_{suffix}", expr)

@@ -10,6 +10,8 @@ class Dialect:
 
     #: How steps are stacked: in a WITH list, in nested sub-selects, or written out in one SELECT.
     layout: Literal["with", "nested", "flat"] = "with"
+    #: The most sub-selects that may be nested. More become a WITH list.
+    deepest: int = 10_000
     has_case: bool = True
     #: The two-argument minimum and maximum, if there are any.
     extremes: tuple[str, str] | None = ("LEAST", "GREATEST")
@@ -57,6 +59,7 @@ DIALECTS = {
     "qserv": replace(_ADQL, layout="flat", fence="", folding=None, longest=200_000),
     "tsql": Dialect(
         layout="nested",
+        deepest=31,
         extremes=None,
         widen="CAST({} AS FLOAT)",
         trim="{}",

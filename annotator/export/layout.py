@@ -48,6 +48,14 @@ def broken(code: str, indent: int = 4, width: int = WIDTH) -> str:
     return ("\n" + " " * indent).join([*lines, margin + code[start:]])
 
 
+def packed(code: str) -> str:
+    """Code that is too long for anyone to read, in few characters; shorter code is `broken` as usual."""
+    if len(code) < 2000:
+        return broken(code, 6)
+    lines = broken(code, 0, 1000).splitlines()
+    return "\n".join(line.strip().replace(" + ", "+").replace(" - ", "-") for line in lines)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -57,7 +65,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["broken"] = broken
+    environment.filters |= {"broken": broken, "packed": packed}
     return environment
 
 

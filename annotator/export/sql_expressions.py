@@ -19,7 +19,8 @@ def _functions(spelling: Names) -> dict[str, str]:
     return {
         **{name: f"{name.upper()}({{}})" for name in ("abs", "sqrt", "exp", "floor")},
         "log10": dialect.log10,
-        "square": "POWER({}, 2)",
+        "power": "POWER({}, {})",
+        "gap": "(ABS({}) - ABS({}))",
         "min": f"{least}({{}}, {{}})",
         "max": f"{greatest}({{}}, {{}})",
         "clamp": f"{least}({greatest}({{}}, {{}}), {{}})",

@@ -1,0 +1,57 @@
+"""Algebra that shortens a query in which every use of a step repeats its text. It changes the last digit."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import reduce
+
+from annotator.export.terms import Term, polynomial_terms
+from annotator.formula.expression import Expr, Op, apply, total
+from annotator.formula.printer import literal
+
+
+def factored(expr: Expr, length: Callable[[str], int]) -> Expr:
+    """A polynomial with its longest and commonest factors taken out first. Anything else is unchanged."""
+
+    def horner(terms: list[Term]) -> Expr:
+        counts = Counter(name for term in terms for name in dict.fromkeys(term.factors))
+        if not counts:
+            return float(sum(term.coefficient for term in terms))
+        name = max(counts, key=lambda name: (counts[name] - 1) * length(name))
+        inside = [term for term in terms if name in term.factors]
+        power = min(term.factors.count(name) for term in inside)
+        inside = [Term(c, tuple((Counter(x) - Counter({name: power})).elements())) for c, x in inside]
+        factor = Op("power", (name, literal(str(power)))) if power > 1 else name
+        rest = horner([term for term in terms if name not in term.factors])
+        return apply("+", rest, apply("*", horner(inside), factor))
+
+    terms = polynomial_terms(expr)
+    return horner(terms) if terms and len(terms) < 200 and max(len(t.factors) for t in terms) > 1 else expr
+
+
+def collected(expr: Expr, steps: Mapping[str, Expr]) -> Expr:
+    """A sum with like terms joined, looking into the steps that it uses."""
+    # A step that is used twice is one level of a tree that doubles, so each is opened only once.
+    opened: dict[str, dict[Expr, float]] = {}
+
+    def terms(part: Expr) -> dict[Expr, float]:
+        match part:
+            case float():
+                return {1.0: part}
+            case str() if part in steps:
+                if part not in opened:
+                    found = terms(steps[part])
+                    opened[part] = {part: 1.0} if list(found) == [steps[part]] else found
+                return opened[part]
+            case Op("+" | "-" as sign, (a, b)):
+                return reduce(joined, [(terms(a), 1.0), (terms(b), 1.0 if sign == "+" else -1.0)], {})
+            case Op("*", (float() as factor, x)) | Op("*", (x, float() as factor)):
+                return joined({}, (terms(x), factor))
+            case Op("/", (x, float() as divisor)):
+                return joined({}, (terms(x), 1 / divisor))
+        return {part: 1.0}
+
+    def joined(into: dict[Expr, float], scaled: tuple[dict[Expr, float], float]) -> dict[Expr, float]:
+        return into | {x: into.get(x, 0.0) + scaled[1] * c for x, c in scaled[0].items()}
+
+    rounded = [(float(f"{c:.14g}"), x) for x, c in terms(expr).items()]
+    return total([apply("*", c, x) for c, x in sorted(rounded, key=lambda term: term[0] < 0)])
