@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from export_cases import CASES, HOSTILE, Case, spoiled
+from export_cases import CASES, HOSTILE, Case, built_in, spoiled
 from planted import MASS, REDSHIFT, galaxies
 
 from annotator import Photometry
+from annotator.catalogue.columns import Schema
 from annotator.catalogue.memory import MemoryTable
 from annotator.export.targets import export_program
+from annotator.formula.file import built_in_names
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 LIBRARY = '#include "formula.h"\nvoid (*entry)(void) = (void (*)(void))annotate_array;\n'
@@ -36,7 +38,9 @@ def build(program, tmp_path):
 def call_array_loop(library, case):
     table = MemoryTable(case.table)
     program = export_program(case.formulas, "c", **case.options)[0]
-    given = zip(program.inputs, next(table.blocks(program.inputs)), strict=True)
+    given = zip(
+        program.inputs, next(table.blocks([*map(Schema(table).resolve, program.inputs)])), strict=True
+    )
     inputs = [np.ascontiguousarray(values, np.intc if item.test else float) for item, values in given]
     outputs = {o.name: np.empty(len(inputs[0]), np.intc if o.is_flag else float) for o in program.outputs}
     address = ctypes.c_void_p.in_dll(ctypes.CDLL(library), "entry").value
@@ -53,6 +57,15 @@ def test_the_array_loop_is_vectorised_and_agrees_with_annotate(build, name, flag
     options = ["-O3", *flags, "-fopt-info-vec-optimized", "-shared", "-fPIC"]
     # Linked with -ffast-math, a library would change this whole process's handling of tiny numbers.
     library, remarks = build(case.export("c"), LIBRARY, *options, "-nostartfiles")
+    assert "loop vectorized" in remarks
+    case.check(call_array_loop(library, case))
+
+
+@pytest.mark.parametrize("name", built_in_names())
+def test_built_ins_are_vectorised_and_agree_with_annotate(build, name):
+    case = built_in(name)
+    flags = ["-O1", "-ftree-vectorize", "-fopt-info-vec-optimized", "-shared", "-fPIC"]
+    library, remarks = build(case.export("c"), LIBRARY, *flags)
     assert "loop vectorized" in remarks
     case.check(call_array_loop(library, case))
 

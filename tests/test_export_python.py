@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from astropy.table import MaskedColumn, Table
-from export_cases import CASES, HOSTILE, Case, spoiled
+from export_cases import CASES, HOSTILE, Case, built_in, spoiled
 from planted import MASS, REDSHIFT, galaxies, true_redshift
 
 from annotator import Photometry
+from annotator.formula.file import built_in_names
 
 
 def module(text):
@@ -53,6 +54,14 @@ def test_the_function_agrees_with_annotate_on_arrays_and_on_floats(name):
         for row in zip(*(v.tolist() for v in given.values()), strict=True)
     ]
     case.check({column: [row[column] for row in rows] for column in case.expected})
+
+
+@pytest.mark.parametrize("name", built_in_names())
+def test_built_ins_agree_with_annotate(name):
+    case = built_in(name)
+    namespace = module(case.export("python"))
+    columns = {name: case.table[column.lower()] for name, (column, _) in namespace["COLUMNS"].items()}
+    case.check(namespace["predict"](**columns))
 
 
 def test_none_and_masked_values_are_missing():
@@ -126,6 +135,17 @@ def test_the_script_refuses_anything_else_and_leaves_nothing(script, tmp_path, m
     done = script(REDSHIFT.export("python"))
     assert done.returncode == 2 and cause in done.stderr and done.stderr.count("\n") == 1
     assert {path.name for path in tmp_path.iterdir()} <= {"formula.py", "in.fits"}
+
+
+def test_a_second_run_keeps_the_first_ones_record(script, tmp_path):
+    Table(galaxies(5)).write(tmp_path / "in.fits")
+    script(MASS.export("python"))
+    (tmp_path / "out.fits").replace(tmp_path / "in.fits")
+    script(MASS.export("python", prefix="h_", h0=100))
+    header = fits.getheader(tmp_path / "out.fits", 1)
+    assert (header["MSTARH0"], header["MSTARH02"]) == (70, 100) and header["ANNCOLS2"].startswith(
+        "h_log_mstar,"
+    )
 
 
 def test_the_script_overwrites_only_when_asked(script, tmp_path):

@@ -92,7 +92,7 @@ DIALECTS = {
     "bigquery": Dialect(
         widen="CAST({} AS FLOAT64)",
         logical="CAST({} AS INT64)",
-        element="[OFFSET({index})]",
+        element="[SAFE_OFFSET({index})]",
         quotes="``",
         backslash=("text", "names"),
         doubles_quotes=False,

@@ -156,7 +156,7 @@ def _floats(table: Coefficients) -> list[list[list[list[str]]]]:
     term, cell = size(table.terms), max(size([*column, *table.headings]) for column in cells)
     blocks = []
     if len(cells) == 1:
-        across = max(1, int(tex.COLUMN // (term + cell)))
+        across = max(1, int(tex.COLUMN // (term + cell + 2)))
         pairs = [[*pair] for pair in zip(table.terms, cells[0], strict=True)]
         for part in _chunks(pairs, across * _ROWS):
             down = math.ceil(len(part) / across)

@@ -92,22 +92,32 @@ class Setter:
     def __post_init__(self) -> None:
         self.known = list(dict.fromkeys(name for s in self.steps for name in (*names(s.expr), s.name)))
         self.symbols = tex.symbols(self.formula, self.known)
+        #: Steps that only give another name to a value, so as to state its range.
+        self.aliases = set()
+        for step in self.steps:
+            if isinstance(alias := _expression(step), str) and step.name not in ("value", "error"):
+                self.aliases.add(step.name)
+                self.symbols[step.name] = self.symbols[alias]
         self.conditions: set[str] = set()
         for step in self.steps:
             self.conditions.update([step.name] if is_condition(step.expr, self.conditions) else [])
         #: The steps that may be written with an index k.
-        self.own = {
-            step.name
-            for step in self.steps
-            if (part := numbered(step.name)) and part[0] + ANY in self.symbols and step.range is None
-        } - self.conditions
+        self.own = (
+            {
+                step.name
+                for step in self.steps
+                if (part := numbered(step.name)) and part[0] + ANY in self.symbols and step.range is None
+            }
+            - self.conditions
+            - self.aliases
+        )
         self.spare = (name for n in count(1) if (name := f"aside{n}") not in self.known)
 
     def text(self, expr: Expr) -> str:
         return render(expr, replace(_SYNTAX, name=self.symbols.__getitem__))
 
     def equations(self, steps: Sequence[Step]) -> Iterator[Equation]:
-        for family in families(steps, self.own):
+        for family in families([step for step in steps if step.name not in self.aliases], self.own):
             yield from self._family(family) if len(family) > 1 else self._step(family[0])
 
     def _family(self, family: list[Step]) -> Iterator[Equation]:
@@ -139,7 +149,7 @@ class Setter:
 
     def _step(self, step: Step) -> Iterator[Equation]:
         left = self.symbols[step.name]
-        expr = step.range.hold(step.expr) if step.range else step.expr
+        expr = _expression(step)
         terms = polynomial_terms(expr)
         if terms and len(terms) > self.most_inline:
             terms = self._sorted(terms)
@@ -189,7 +199,7 @@ class Setter:
             case Op("*", (left, right)) if left == right:
                 return Op("power", (Op("group", (self._short(left, asides),)), 2.0))
             case Op("/", (above, below)):
-                above, below = self._tidy(above, asides), self._tidy(below, asides)
+                above, below = self._tidy(above, asides), self._short(below, asides)
                 return Op("/", (_grouped(above, "+", "-", "/", "sum"), _grouped(below, *_COMPOUND)))
         tidied = [self._tidy(arg, asides) for arg in expr.args]
         if expr.name == "*":
@@ -231,6 +241,10 @@ class Setter:
         elif term.coefficient < 0:
             factors[0] = Op("neg", (factors[0],))
         return reduce(lambda a, b: Op("*", (a, b)), factors)
+
+
+def _expression(step: Step) -> Expr:
+    return step.range.hold(step.expr) if step.range else step.expr
 
 
 def _grouped(expr: Expr, *operations: str) -> Expr:

@@ -1,8 +1,9 @@
 """Setting LaTeX to the width of a journal's column: text, numbers, symbols and broken lines."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from decimal import Decimal
+from itertools import pairwise, permutations
 
 from annotator.export.header import plain
 from annotator.export.terms import ANY, numbered
@@ -35,6 +36,8 @@ _NAMES = {
     "log_width": r"\ell",
     "log_gain": r"\gamma",
     "valley": "v",
+    "red": r"y_{\mathrm{red}}",
+    "blue": r"y_{\mathrm{blue}}",
     "noise": "N",
 }
 _RESULTS = {
@@ -102,7 +105,9 @@ def symbols(formula: Formula, names: Iterable[str]) -> dict[str, str]:
     known |= {
         f"{kind}_{band}": f"{s}_{{{own}}}" for kind, s in _PER_BAND.items() for band, own in bands.items()
     }
-    known |= {f"c_{a}_{b}": f"c_{{{bands[a]}-{bands[b]}}}" for a in bands for b in bands}
+    known |= {f"{band}_mag": f"M_{{{own}}}" for band, own in bands.items()}
+    for a, b in permutations(bands, 2):
+        known |= dict.fromkeys([f"c_{a}_{b}", f"{a}_{b}"], f"c_{{{bands[a]}-{bands[b]}}}")
     found: dict[str, str] = {}
     for name in names:
         symbol = known.get(name, _upright(name))
@@ -128,23 +133,26 @@ def width(mathematics: str) -> float:
     return total
 
 
-def _pieces(mathematics: str, before: str) -> Iterator[str]:
-    """The text, split before each match that is outside all braces."""
-    depth, start = 0, 0
-    for token in re.finditer(rf"[{{}}]|{before}", mathematics):
-        depth += {"{": 1, "}": -1}.get(token[0], 0)
-        if depth == 0 and token[0] != "}" and token.start() > start:
-            yield mathematics[start : token.start()]
-            start = token.start()
-    yield mathematics[start:]
+def _pieces(mathematics: str, room: float) -> list[str]:
+    """The text, split at its outermost operators, and further only where a piece is still too wide."""
+    if width(mathematics) <= room:
+        return [mathematics]
+    braces, brackets, costs = 0, 0, {}
+    for token in re.finditer(r"[{}()]| (?:[-+<>]|\\l(?:and|or|e)|\\ge) |( / |\\,)", mathematics):
+        braces += {"{": 1, "}": -1}.get(token[0], 0)
+        brackets += {"(": 1, ")": -1}.get(token[0], 0)
+        if len(token[0]) > 1 and not braces and token.start():
+            costs[token.start()] = brackets + 10 * bool(token[1])
+    cuts = [place for place, cost in costs.items() if cost == min(costs.values())]
+    if not cuts:
+        return [mathematics]
+    parts = (mathematics[start:end] for start, end in pairwise([0, *cuts, len(mathematics)]))
+    return [piece for part in parts for piece in _pieces(part, room)]
 
 
 def lines(mathematics: str, room: float) -> list[str]:
     """The text in lines of that width, broken between terms or, failing that, between factors."""
-    pieces: list[str] = []
-    for term in _pieces(mathematics, r" (?:[-+/<>]|\\l(?:and|or|e)|\\ge) "):
-        factors = _pieces(term, r"\\,|(?<=,) ") if width(term) > room - 10 else [term]
-        pieces += factors
+    pieces = _pieces(mathematics, room - 10) if width(mathematics) > room else [mathematics]
     result = [pieces[0]]
     for piece in pieces[1:]:
         if width(result[-1] + piece) <= room - 10 * (len(result) > 1):

@@ -4,6 +4,7 @@ import keyword
 import re
 
 from annotator.catalogue.annotation import Annotation
+from annotator.catalogue.provenance import cards_of
 from annotator.export.header import comment, describe, plain
 from annotator.export.layout import fill_template, verbatim
 from annotator.formula.expression import LARGEST, Op
@@ -31,8 +32,10 @@ def _parameters(program: Program) -> dict[str, str]:
 def _provenance(program: Program) -> str:
     """The cards that `annotate` writes, with text cut to what one card holds."""
     entries = []
-    for key, value, _ in Annotation(program).provenance():
-        value = plain(value).replace("'", "")[:68] if isinstance(value, str) else value
+    for key, (value, _) in cards_of(Annotation(program), {}).items():
+        if isinstance(value, str):
+            value = plain(value).replace("'", "''")
+            value = value if len(value) <= 68 else value[:65].rstrip("'") + "..."
         entries.append(verbatim(f"{key!r}: {value!r}"))
     return "{" + ", ".join(entries) + "}"
 

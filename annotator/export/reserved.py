@@ -16,10 +16,10 @@ SQL = _words("""
     coord1 coord2 coordsys corresponding cos cot count create cross current current_catalog current_date
     current_role current_schema current_time current_timestamp current_user cursor date day deallocate decimal
     declare default deferrable deferred degrees delete desc describe descriptor diagnostics disconnect
-    distance distinct do domain double drop else end escape except exception exclusive exec execute exists exp
-    external extract false fetch file first float floor for foreign found freeze from full get global go goto
-    grant group having hour identified identity ilike immediate in in_unit increment index indicator initial
-    initially inner input insensitive insert int integer intersect intersects interval into is isnull
+    distance distinct do domain double drop e else end escape except exception exclusive exec execute exists
+    exp external extract false fetch file first float floor for foreign found freeze from full get global go
+    goto grant group having hour identified identity ilike immediate in in_unit increment index indicator
+    initial initially inner input insensitive insert int integer intersect intersects interval into is isnull
     isolation join key language last lateral leading left level like limit local localtime localtimestamp lock
     log log10 long lower match max maxextents min minus minute mlslabel mod mode modify module month names
     national natural nchar next no noaudit nocompress not notnull nowait null nullif number numeric

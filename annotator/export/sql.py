@@ -72,8 +72,8 @@ def _notes(name: str, dialect: Dialect) -> Iterator[str]:
             "(missing input, far outside the range, not a galaxy), or if a column that is read, "
             "errors and redshifts included, is NULL, NaN or infinite."
         )
-    last = "t" if dialect.layout == "flat" else "a"
-    yield f"To add columns of another table, add a JOIN with {last} to the outermost FROM."
+    if dialect.layout != "flat":
+        yield "A table joined to a, at the end, can add columns. One joined to t can choose the rows."
 
 
 def _lowered(program: Program, dialect: Dialect) -> tuple[Program, list[Expr]]:

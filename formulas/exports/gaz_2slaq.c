@@ -213,11 +213,11 @@ GA_INLINE annotate_result annotate(
     const double noise_i = 0.24 * ga_min(err_i, 1.0);
     const double noise_z = 0.028 * ga_min(err_z, 1.0);
     const double log_gain = ga_clamp(-2.151 + 0.21 * m_i + 4.206 * z_fit - 0.047 * c_u_g
-        - 0.38 * c_g_r - 1.45 * c_r_i - 0.63 * c_i_z - 0.11 * cue7 - 0.007 * cue8 + 0.09 * cue9
-        - 0.05 * cue10 + 0.2 * cue11, -0.8, 2.2);
+          - 0.38 * c_g_r - 1.45 * c_r_i - 0.63 * c_i_z - 0.11 * cue7 - 0.007 * cue8 + 0.09 * cue9
+          - 0.05 * cue10 + 0.2 * cue11, -0.8, 2.2);
     const double z_width = ga_exp(log_gain) * ga_sqrt(0.00094
-        + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
-        + noise_z * noise_z));
+          + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
+            + noise_z * noise_z));
     const ga_test z_in_reach = detected_u & detected_g & detected_r & detected_i & detected_z
         & ga_ge(m_i_raw, -2.11) & ga_le(m_i_raw, 1.03) & ga_ge(c_u_g_raw, -5.02)
         & ga_le(c_u_g_raw, 6.25) & ga_ge(c_g_r_raw, -1.4) & ga_le(c_g_r_raw, 1.83)
@@ -230,13 +230,13 @@ GA_INLINE annotate_result annotate(
         & ga_lt(extinction_i_in, 90.0) & ga_gt(mag_z_in, 0.0) & ga_lt(-1.0, extinction_z_in)
         & ga_lt(extinction_z_in, 90.0);
     const ga_test z_inside = (has_err_u & has_err_g & has_err_r & has_err_i & has_err_z
-        & ga_ge(m_i_raw, -1.59) & ga_le(m_i_raw, 0.5) & ga_ge(c_u_g_raw, -3.14)
-        & ga_le(c_u_g_raw, 4.37) & ga_ge(c_g_r_raw, -0.86) & ga_le(c_g_r_raw, 1.3)
-        & ga_ge(c_r_i_raw, -0.33) & ga_le(c_r_i_raw, 0.55) & ga_ge(c_i_z_raw, -0.96)
-        & ga_le(c_i_z_raw, 0.45) & ga_le(distance, 21.8) & ga_ge(z_fit_raw, 0.4)
-        & ga_le(z_fit_raw, 0.699)) | ga_gt(ga_select(z_in_reach, 0.0, 1.0), 0.0);
+          & ga_ge(m_i_raw, -1.59) & ga_le(m_i_raw, 0.5) & ga_ge(c_u_g_raw, -3.14)
+          & ga_le(c_u_g_raw, 4.37) & ga_ge(c_g_r_raw, -0.86) & ga_le(c_g_r_raw, 1.3)
+          & ga_ge(c_r_i_raw, -0.33) & ga_le(c_r_i_raw, 0.55) & ga_ge(c_i_z_raw, -0.96)
+          & ga_le(c_i_z_raw, 0.45) & ga_le(distance, 21.8) & ga_ge(z_fit_raw, 0.4)
+          & ga_le(z_fit_raw, 0.699)) | ga_gt(ga_select(z_in_reach, 0.0, 1.0), 0.0);
     const double z_bits = ga_select(z_complete, ga_select(z_inside, 0.0, 4.0)
-        + ga_select(z_in_reach, 0.0, 8.0) + ga_select(is_galaxy, 0.0, 16.0), 1.0);
+          + ga_select(z_in_reach, 0.0, 8.0) + ga_select(is_galaxy, 0.0, 16.0), 1.0);
     const ga_test z_usable = z_complete & z_in_reach & is_galaxy;
     annotate_result result;
     result.z_phot = ga_select(z_usable, z_fit, NAN);

@@ -39,7 +39,6 @@ As a script:  python formula.py IN.fits OUT.fits [--overwrite]
 #   32: z_phot filled a gap in the redshift column
 
 import math
-import operator
 import os
 import re
 import struct
@@ -182,13 +181,13 @@ def predict(
     noise_z = 0.028 * minimum(err_z, 1.0)
     log_gain = (
         clamp(-2.151 + 0.21 * m_i + 4.206 * z_fit - 0.047 * c_u_g - 0.38 * c_g_r - 1.45 * c_r_i
-        - 0.63 * c_i_z - 0.11 * cue7 - 0.007 * cue8 + 0.09 * cue9 - 0.05 * cue10 + 0.2 * cue11,
-        -0.8, 2.2)
+          - 0.63 * c_i_z - 0.11 * cue7 - 0.007 * cue8 + 0.09 * cue9 - 0.05 * cue10 + 0.2 * cue11,
+          -0.8, 2.2)
     )
     z_width = (
         exp(log_gain) * sqrt(0.00094
-        + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
-        + noise_z * noise_z))
+          + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
+            + noise_z * noise_z))
     )
     z_in_reach = (
         detected_u & detected_g & detected_r & detected_i & detected_z & (m_i_raw >= -2.11)
@@ -205,14 +204,14 @@ def predict(
     )
     z_inside = (
         (has_err_u & has_err_g & has_err_r & has_err_i & has_err_z & (m_i_raw >= -1.59)
-        & (m_i_raw <= 0.5) & (c_u_g_raw >= -3.14) & (c_u_g_raw <= 4.37) & (c_g_r_raw >= -0.86)
-        & (c_g_r_raw <= 1.3) & (c_r_i_raw >= -0.33) & (c_r_i_raw <= 0.55) & (c_i_z_raw >= -0.96)
-        & (c_i_z_raw <= 0.45) & (distance <= 21.8) & (z_fit_raw >= 0.4) & (z_fit_raw <= 0.699))
+          & (m_i_raw <= 0.5) & (c_u_g_raw >= -3.14) & (c_u_g_raw <= 4.37) & (c_g_r_raw >= -0.86)
+          & (c_g_r_raw <= 1.3) & (c_r_i_raw >= -0.33) & (c_r_i_raw <= 0.55) & (c_i_z_raw >= -0.96)
+          & (c_i_z_raw <= 0.45) & (distance <= 21.8) & (z_fit_raw >= 0.4) & (z_fit_raw <= 0.699))
         | (select(z_in_reach, 0.0, 1.0) > 0.0)
     )
     z_bits = (
         select(z_complete, select(z_inside, 0.0, 4.0) + select(z_in_reach, 0.0, 8.0)
-        + select(is_galaxy, 0.0, 16.0), 1.0)
+          + select(is_galaxy, 0.0, 16.0), 1.0)
     )
     z_usable = z_complete & z_in_reach & is_galaxy
     return {
@@ -239,7 +238,9 @@ class _Numbers:
 class _Arrays:
     def __init__(self, np):
         self.np = np
-        self.functions = (np.sqrt, np.log10, np.exp, np.minimum, np.maximum, np.clip, np.where, _Numbers.functions[-1])
+        self.functions = (
+            np.sqrt, np.log10, np.exp, np.minimum, np.maximum, np.clip, np.where, _Numbers.functions[-1]
+        )
 
     def whole(self, x):
         return self.np.asarray(x).astype("int16")
@@ -261,7 +262,9 @@ def _maths_for(*values):
 _BLOCK = 2880
 _SIZES = {"L": 1, "B": 1, "A": 1, "I": 2, "J": 4, "K": 8, "E": 4, "D": 8, "C": 8, "M": 16, "X": 1 / 8}
 _CODES = {"L": "c", "B": "B", "I": "h", "J": "i", "K": "q", "E": "f", "D": "d"}
-_PROVENANCE = {'ANNOTATE': 'galaxy-annotator 0.1.0', 'ZFORMULA': 'gaz-2slaq', 'ZFORMID': '88f093d78bfa'}
+_PROVENANCE = {'ANNOTATE': 'galaxy-annotator 0.1.0', 'ZFORMULA': 'gaz-2slaq', 'ZFORMID': '88f093d78bfa',
+    'ANNNOTES': "gaz-2slaq: These are the paper''s 20 terms with coefficients fitt...",
+    'ANNCOLS': 'z_phot,z_phot_err,z_phot_flag'}
 _TEXT_INPUTS = []
 _MEASURED = ['modelMag_u', 'modelMag_g', 'modelMag_r', 'modelMag_i', 'modelMag_z', 'modelMagErr_u',
     'modelMagErr_g', 'modelMagErr_r', 'modelMagErr_i', 'modelMagErr_z', 'extinction_u',
@@ -322,7 +325,8 @@ def _reader(header, fields, argument):
     if kind == "L":
         return offset, lambda row: {b"T": True, b"F": False}.get(unpack(row, offset)[0])
     null = int(header["TNULL%d" % n]) if kind in "BIJK" and "TNULL%d" % n in header else None
-    scale, zero = (float(header.get(key % n, x).replace("D", "E")) for key, x in [("TSCAL%d", "1"), ("TZERO%d", "0")])
+    scale = float(header.get("TSCAL%d" % n, "1").replace("D", "E"))
+    zero = float(header.get("TZERO%d" % n, "0").replace("D", "E"))
     if scale == 1 and zero.is_integer():
         scale, zero = 1, int(zero)  # keeps 64-bit integers exact
 
@@ -341,12 +345,17 @@ def _new_header(cards, header, added_width):
     changed = {"NAXIS1": int(header["NAXIS1"]) + added_width, "TFIELDS": count + len(OUTPUTS)}
     if changed["TFIELDS"] > 999:
         raise ValueError("a FITS table holds 999 columns at most: drop some first.")
-    stale = {"CHECKSUM", "DATASUM", "THEAP", *_PROVENANCE}
+    stale = {"CHECKSUM", "DATASUM", "THEAP"}
     keyed = [(text[:8].strip(), text) for text in cards]
     cards = [card(key, changed[key]) if key in changed else text for key, text in keyed if key not in stale]
     for n, (name, form) in enumerate(OUTPUTS.items(), count + 1):
         cards += [card("TTYPE%d" % n, name), card("TFORM%d" % n, form)]
-    text = "".join(cards + [card(*item) for item in _PROVENANCE.items()]) + "END"
+    # The keywords of a table's second record end in 2, and so on.
+    for suffix in ["", *map(str, range(2, 100))]:
+        record = {key[: 8 - len(suffix)] + suffix: value for key, value in _PROVENANCE.items()}
+        if header.keys().isdisjoint(record):
+            break
+    text = "".join(cards + [card(*item) for item in record.items()]) + "END"
     return (text + " " * (-len(text) % _BLOCK)).encode("latin-1")
 
 

@@ -33,22 +33,23 @@
 --   32: z_phot filled a gap in the redshift column
 -- Dialect: tsql.
 -- A row that gets no value has NULL, and its flag says why.
--- To add columns of another table, add a JOIN with a to the outermost FROM.
+-- A table joined to a, at the end, can add columns. One joined to t can choose the rows.
 SELECT a.*
 FROM (
 SELECT
   CASE WHEN z_usable = 1 THEN z_fit END AS z_phot,
   CASE WHEN z_usable = 1 THEN z_width END AS z_phot_err,
   CASE WHEN z_complete = 1 THEN CASE WHEN z_inside = 1 THEN 0 ELSE 4 END
-      + CASE WHEN z_in_reach = 1 THEN 0 ELSE 8 END + CASE WHEN is_galaxy = 1 THEN 0 ELSE 16 END
-      ELSE 1 END AS z_phot_flag
+        + CASE WHEN z_in_reach = 1 THEN 0 ELSE 8 END + CASE WHEN is_galaxy = 1 THEN 0 ELSE 16 END
+        ELSE 1 END AS z_phot_flag
 FROM (
 SELECT TOP 9223372036854775807
   z_usable, z_fit, z_complete, z_inside, z_in_reach, is_galaxy,
   EXP(CASE WHEN log_gain_part < -0.8E0 THEN -0.8E0
-      ELSE CASE WHEN log_gain_part > 2.2E0 THEN 2.2E0 ELSE log_gain_part END END) * SQRT(0.00094E0
-      + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
-      + noise_z * noise_z)) AS z_width
+          ELSE CASE WHEN log_gain_part > 2.2E0 THEN 2.2E0
+            ELSE log_gain_part END END) * SQRT(0.00094E0
+        + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
+          + noise_z * noise_z)) AS z_width
 FROM (
 SELECT TOP 9223372036854775807
   z_usable, z_fit, z_complete, z_inside, z_in_reach, is_galaxy, noise_u, noise_g, noise_r, noise_i,
@@ -61,14 +62,14 @@ SELECT TOP 9223372036854775807
   z_usable, z_complete, z_in_reach, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i,
   c_u_g, c_g_r, c_r_i, c_i_z,
   CASE WHEN z_fit_raw < 0.4E0 THEN 0.4E0
-      ELSE CASE WHEN z_fit_raw > 0.699E0 THEN 0.699E0 ELSE z_fit_raw END END AS z_fit,
+        ELSE CASE WHEN z_fit_raw > 0.699E0 THEN 0.699E0 ELSE z_fit_raw END END AS z_fit,
   CASE WHEN (mag_err_u_in > 1.0E-60 AND mag_err_g_in > 1.0E-60 AND mag_err_r_in > 1.0E-60
-      AND mag_err_i_in > 1.0E-60 AND mag_err_z_in > 1.0E-60 AND m_i_raw >= -1.59E0
-      AND m_i_raw <= 0.5E0 AND c_u_g_raw >= -3.14E0 AND c_u_g_raw <= 4.37E0 AND c_g_r_raw >= -0.86E0
-      AND c_g_r_raw <= 1.3E0 AND c_r_i_raw >= -0.33E0 AND c_r_i_raw <= 0.55E0
-      AND c_i_z_raw >= -0.96E0 AND c_i_z_raw <= 0.45E0 AND v__distance <= 21.8E0
-      AND z_fit_raw >= 0.4E0 AND z_fit_raw <= 0.699E0)
-      OR CASE WHEN z_in_reach = 1 THEN 0.0E0 ELSE 1.0E0 END > 0.0E0 THEN 1 ELSE 0 END AS z_inside
+          AND mag_err_i_in > 1.0E-60 AND mag_err_z_in > 1.0E-60 AND m_i_raw >= -1.59E0
+          AND m_i_raw <= 0.5E0 AND c_u_g_raw >= -3.14E0 AND c_u_g_raw <= 4.37E0
+          AND c_g_r_raw >= -0.86E0 AND c_g_r_raw <= 1.3E0 AND c_r_i_raw >= -0.33E0
+          AND c_r_i_raw <= 0.55E0 AND c_i_z_raw >= -0.96E0 AND c_i_z_raw <= 0.45E0
+          AND v__distance <= 21.8E0 AND z_fit_raw >= 0.4E0 AND z_fit_raw <= 0.699E0)
+        OR CASE WHEN z_in_reach = 1 THEN 0.0E0 ELSE 1.0E0 END > 0.0E0 THEN 1 ELSE 0 END AS z_inside
 FROM (
 SELECT TOP 9223372036854775807
   z_usable, z_complete, z_in_reach, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i,
@@ -96,10 +97,10 @@ SELECT TOP 9223372036854775807
   c_g_r_raw, c_r_i_raw, c_i_z_raw, v__distance, x_r, x_z, x_i,
   x_r + (c_g_r + 1.6E0) / 20.0E0 AS x_g,
   CASE WHEN mag_u_in < 35.0E0 AND mag_g_in < 35.0E0 AND mag_r_in < 35.0E0 AND mag_i_in < 35.0E0
-      AND mag_z_in < 35.0E0 AND m_i_raw >= -2.11E0 AND m_i_raw <= 1.03E0 AND c_u_g_raw >= -5.02E0
-      AND c_u_g_raw <= 6.25E0 AND c_g_r_raw >= -1.4E0 AND c_g_r_raw <= 1.83E0
-      AND c_r_i_raw >= -0.55E0 AND c_r_i_raw <= 0.76E0 AND c_i_z_raw >= -1.31E0
-      AND c_i_z_raw <= 0.8E0 AND v__distance <= 57.0E0 THEN 1 ELSE 0 END AS z_in_reach
+        AND mag_z_in < 35.0E0 AND m_i_raw >= -2.11E0 AND m_i_raw <= 1.03E0 AND c_u_g_raw >= -5.02E0
+        AND c_u_g_raw <= 6.25E0 AND c_g_r_raw >= -1.4E0 AND c_g_r_raw <= 1.83E0
+        AND c_r_i_raw >= -0.55E0 AND c_r_i_raw <= 0.76E0 AND c_i_z_raw >= -1.31E0
+        AND c_i_z_raw <= 0.8E0 AND v__distance <= 57.0E0 THEN 1 ELSE 0 END AS z_in_reach
 FROM (
 SELECT TOP 9223372036854775807
   z_complete, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g, c_g_r, c_r_i,
@@ -127,15 +128,15 @@ SELECT TOP 9223372036854775807
   mag_err_r_in, mag_err_i_in, mag_err_z_in, m_i_raw, c_u_g_raw, c_g_r_raw, c_r_i_raw, c_i_z_raw,
   mag_u_in, mag_g_in, mag_r_in, mag_i_in, mag_z_in,
   CASE WHEN m_i_raw < -1.59E0 THEN -1.59E0
-      ELSE CASE WHEN m_i_raw > 0.5E0 THEN 0.5E0 ELSE m_i_raw END END AS m_i,
+        ELSE CASE WHEN m_i_raw > 0.5E0 THEN 0.5E0 ELSE m_i_raw END END AS m_i,
   CASE WHEN c_u_g_raw < -3.14E0 THEN -3.14E0
-      ELSE CASE WHEN c_u_g_raw > 4.37E0 THEN 4.37E0 ELSE c_u_g_raw END END AS c_u_g,
+        ELSE CASE WHEN c_u_g_raw > 4.37E0 THEN 4.37E0 ELSE c_u_g_raw END END AS c_u_g,
   CASE WHEN c_g_r_raw < -0.86E0 THEN -0.86E0
-      ELSE CASE WHEN c_g_r_raw > 1.3E0 THEN 1.3E0 ELSE c_g_r_raw END END AS c_g_r,
+        ELSE CASE WHEN c_g_r_raw > 1.3E0 THEN 1.3E0 ELSE c_g_r_raw END END AS c_g_r,
   CASE WHEN c_r_i_raw < -0.33E0 THEN -0.33E0
-      ELSE CASE WHEN c_r_i_raw > 0.55E0 THEN 0.55E0 ELSE c_r_i_raw END END AS c_r_i,
+        ELSE CASE WHEN c_r_i_raw > 0.55E0 THEN 0.55E0 ELSE c_r_i_raw END END AS c_r_i,
   CASE WHEN c_i_z_raw < -0.96E0 THEN -0.96E0
-      ELSE CASE WHEN c_i_z_raw > 0.45E0 THEN 0.45E0 ELSE c_i_z_raw END END AS c_i_z
+        ELSE CASE WHEN c_i_z_raw > 0.45E0 THEN 0.45E0 ELSE c_i_z_raw END END AS c_i_z
 FROM (
 SELECT TOP 9223372036854775807
   z_complete, is_galaxy, mag_err_u_in, mag_err_g_in, mag_err_r_in, mag_err_i_in, mag_err_z_in,
@@ -163,11 +164,11 @@ SELECT TOP 9223372036854775807
   CASE WHEN mag_err_i_in > 1.0E-60 THEN mag_err_i_in ELSE 0.034E0 END AS err_i,
   CASE WHEN mag_err_z_in > 1.0E-60 THEN mag_err_z_in ELSE 0.086E0 END AS err_z,
   CASE WHEN mag_u_in > 0.0E0 AND -1.0E0 < extinction_u_in AND extinction_u_in < 90.0E0
-      AND mag_g_in > 0.0E0 AND -1.0E0 < extinction_g_in AND extinction_g_in < 90.0E0
-      AND mag_r_in > 0.0E0 AND -1.0E0 < extinction_r_in AND extinction_r_in < 90.0E0
-      AND mag_i_in > 0.0E0 AND -1.0E0 < extinction_i_in AND extinction_i_in < 90.0E0
-      AND mag_z_in > 0.0E0 AND -1.0E0 < extinction_z_in AND extinction_z_in < 90.0E0 THEN 1
-      ELSE 0 END AS z_complete
+        AND mag_g_in > 0.0E0 AND -1.0E0 < extinction_g_in AND extinction_g_in < 90.0E0
+        AND mag_r_in > 0.0E0 AND -1.0E0 < extinction_r_in AND extinction_r_in < 90.0E0
+        AND mag_i_in > 0.0E0 AND -1.0E0 < extinction_i_in AND extinction_i_in < 90.0E0
+        AND mag_z_in > 0.0E0 AND -1.0E0 < extinction_z_in AND extinction_z_in < 90.0E0 THEN 1
+        ELSE 0 END AS z_complete
 FROM (
 SELECT TOP 9223372036854775807
   CASE WHEN ABS(modelmag_u) < 1.0E39 THEN modelmag_u ELSE 0.0E0 END AS mag_u_in,

@@ -136,8 +136,8 @@ GA_INLINE annotate_result annotate(
     const double z_dm = ga_clamp(redshift_in, 0.0001, 3.06);
     const double dm = 43.2289
         + 5.0 * ga_log10(z_dm * (1.0 + z_dm) / (1.0
-        + z_dm * (0.22955 + z_dm * (0.10619
-        + z_dm * (-0.042242 + z_dm * (0.0089173 + z_dm * (-0.0007851)))))));
+            + z_dm * (0.22955 + z_dm * (0.10619
+                + z_dm * (-0.042242 + z_dm * (0.0089173 + z_dm * (-0.0007851)))))));
     const double u_mag = mag_u_in - dm + 0.845;
     const double i_mag = mag_i_in - dm + 0.845;
     const double g_r = mag_g_in - mag_r_in;
@@ -158,11 +158,11 @@ GA_INLINE annotate_result annotate(
     const ga_test mass_complete = ga_gt(mag_u_in, 0.0) & ga_gt(mag_g_in, 0.0)
         & ga_gt(mag_r_in, 0.0) & ga_gt(mag_i_in, 0.0) & has_redshift;
     const ga_test mass_inside = (ga_le(mag_i_in, 24.0) & ga_ge(u_mag, -23.17)
-        & ga_le(u_mag, -13.52) & ga_ge(i_mag, -24.35) & ga_le(i_mag, -16.97) & ga_ge(g_r, -0.26)
-        & ga_le(g_r, 2.05) & ga_le(redshift_in, 2.0) & ga_le(distance, 19.2))
+          & ga_le(u_mag, -13.52) & ga_ge(i_mag, -24.35) & ga_le(i_mag, -16.97) & ga_ge(g_r, -0.26)
+          & ga_le(g_r, 2.05) & ga_le(redshift_in, 2.0) & ga_le(distance, 19.2))
         | ga_gt(ga_select(mass_in_reach, 0.0, 1.0), 0.0);
     const double mass_bits = ga_select(mass_complete, ga_select(mass_inside, 0.0, 4.0)
-        + ga_select(mass_in_reach, 0.0, 8.0) + ga_select(is_galaxy, 0.0, 16.0), 1.0);
+          + ga_select(mass_in_reach, 0.0, 8.0) + ga_select(is_galaxy, 0.0, 16.0), 1.0);
     const ga_test mass_usable = mass_complete & mass_in_reach & is_galaxy;
     annotate_result result;
     result.log_mstar = ga_select(mass_usable, mass_fit, NAN);

@@ -37,7 +37,6 @@ As a script:  python formula.py IN.fits OUT.fits [--overwrite]
 #   32: z_phot filled a gap in the redshift column
 
 import math
-import operator
 import os
 import re
 import struct
@@ -90,8 +89,8 @@ def predict(
     z_dm = clamp(redshift_in, 0.0001, 3.06)
     dm = (
         43.2289 + 5.0 * log10(z_dm * (1.0 + z_dm) / (1.0
-        + z_dm * (0.22955 + z_dm * (0.10619
-        + z_dm * (-0.042242 + z_dm * (0.0089173 + z_dm * (-0.0007851)))))))
+            + z_dm * (0.22955 + z_dm * (0.10619
+                + z_dm * (-0.042242 + z_dm * (0.0089173 + z_dm * (-0.0007851)))))))
     )
     u_mag = mag_u_in - dm + 0.845
     i_mag = mag_i_in - dm + 0.845
@@ -115,12 +114,12 @@ def predict(
     )
     mass_inside = (
         ((mag_i_in <= 24.0) & (u_mag >= -23.17) & (u_mag <= -13.52) & (i_mag >= -24.35)
-        & (i_mag <= -16.97) & (g_r >= -0.26) & (g_r <= 2.05) & (redshift_in <= 2.0)
-        & (distance <= 19.2)) | (select(mass_in_reach, 0.0, 1.0) > 0.0)
+          & (i_mag <= -16.97) & (g_r >= -0.26) & (g_r <= 2.05) & (redshift_in <= 2.0)
+          & (distance <= 19.2)) | (select(mass_in_reach, 0.0, 1.0) > 0.0)
     )
     mass_bits = (
         select(mass_complete, select(mass_inside, 0.0, 4.0) + select(mass_in_reach, 0.0, 8.0)
-        + select(is_galaxy, 0.0, 16.0), 1.0)
+          + select(is_galaxy, 0.0, 16.0), 1.0)
     )
     mass_usable = mass_complete & mass_in_reach & is_galaxy
     return {
@@ -147,7 +146,9 @@ class _Numbers:
 class _Arrays:
     def __init__(self, np):
         self.np = np
-        self.functions = (np.sqrt, np.log10, np.exp, np.minimum, np.maximum, np.clip, np.where, _Numbers.functions[-1])
+        self.functions = (
+            np.sqrt, np.log10, np.exp, np.minimum, np.maximum, np.clip, np.where, _Numbers.functions[-1]
+        )
 
     def whole(self, x):
         return self.np.asarray(x).astype("int16")
@@ -171,7 +172,9 @@ _SIZES = {"L": 1, "B": 1, "A": 1, "I": 2, "J": 4, "K": 8, "E": 4, "D": 8, "C": 8
 _CODES = {"L": "c", "B": "B", "I": "h", "J": "i", "K": "q", "E": "f", "D": "d"}
 _PROVENANCE = {'ANNOTATE': 'galaxy-annotator 0.1.0', 'MFORMULA': 'paus-mass', 'MFORMID': '2870fe8affdd',
     'MSTARH0': 67.77, 'MSTAROM': 0.307, 'MSTARIMF': 'kennicutt',
-    'MSTARSRC': 'the GALFORM mock of PAUS', 'MSTARZ': 'Z_B'}
+    'MSTARSRC': 'the GALFORM mock of PAUS', 'MSTARZ': 'Z_B',
+    'ANNNOTES': "paus-mass: Two parts are not the paper''s: the digits before the ...",
+    'ANNCOLS': 'log_mstar,log_mstar_err,log_mstar_flag'}
 _TEXT_INPUTS = []
 _MEASURED = ['MAG_u', 'MAG_g', 'MAG_r', 'MAG_i', 'Z_B']
 
@@ -230,7 +233,8 @@ def _reader(header, fields, argument):
     if kind == "L":
         return offset, lambda row: {b"T": True, b"F": False}.get(unpack(row, offset)[0])
     null = int(header["TNULL%d" % n]) if kind in "BIJK" and "TNULL%d" % n in header else None
-    scale, zero = (float(header.get(key % n, x).replace("D", "E")) for key, x in [("TSCAL%d", "1"), ("TZERO%d", "0")])
+    scale = float(header.get("TSCAL%d" % n, "1").replace("D", "E"))
+    zero = float(header.get("TZERO%d" % n, "0").replace("D", "E"))
     if scale == 1 and zero.is_integer():
         scale, zero = 1, int(zero)  # keeps 64-bit integers exact
 
@@ -249,12 +253,17 @@ def _new_header(cards, header, added_width):
     changed = {"NAXIS1": int(header["NAXIS1"]) + added_width, "TFIELDS": count + len(OUTPUTS)}
     if changed["TFIELDS"] > 999:
         raise ValueError("a FITS table holds 999 columns at most: drop some first.")
-    stale = {"CHECKSUM", "DATASUM", "THEAP", *_PROVENANCE}
+    stale = {"CHECKSUM", "DATASUM", "THEAP"}
     keyed = [(text[:8].strip(), text) for text in cards]
     cards = [card(key, changed[key]) if key in changed else text for key, text in keyed if key not in stale]
     for n, (name, form) in enumerate(OUTPUTS.items(), count + 1):
         cards += [card("TTYPE%d" % n, name), card("TFORM%d" % n, form)]
-    text = "".join(cards + [card(*item) for item in _PROVENANCE.items()]) + "END"
+    # The keywords of a table's second record end in 2, and so on.
+    for suffix in ["", *map(str, range(2, 100))]:
+        record = {key[: 8 - len(suffix)] + suffix: value for key, value in _PROVENANCE.items()}
+        if header.keys().isdisjoint(record):
+            break
+    text = "".join(cards + [card(*item) for item in record.items()]) + "END"
     return (text + " " * (-len(text) % _BLOCK)).encode("latin-1")
 
 

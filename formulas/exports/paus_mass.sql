@@ -25,7 +25,7 @@
 -- This dialect has no CASE, so a row is left out if any of these columns would have no value
 --     (missing input, far outside the range, not a galaxy), or if a column that is read, errors and
 --     redshifts included, is NULL, NaN or infinite.
--- To add columns of another table, add a JOIN with a to the outermost FROM.
+-- A table joined to a, at the end, can add columns. One joined to t can choose the rows.
 SELECT a.*
 FROM (
 SELECT
@@ -36,7 +36,7 @@ SELECT TOP 2147483647
   mass_fit_test,
   mass_fit_test * (2.738E0 + 0.004E0 * u_mag + 0.811E0 * g_r - 0.334E0 * i_mag - 0.498E0 * z_b)
       + (1.0E0 - mass_fit_test) * (3.524E0 + 0.209E0 * u_mag + 0.114E0 * g_r - 0.493E0 * i_mag
-      + 0.195E0 * z_b) + 0.169E0 AS mass_fit,
+        + 0.195E0 * z_b) + 0.169E0 AS mass_fit,
   -2.74E0 + 1.02E0 * (u_mag - i_mag) AS v__axis1,
   -0.18E0 - 2.02E0 * (u_mag - i_mag) + 6.67E0 * g_r AS v__axis2,
   -3.86E0 + 2.04E0 * (u_mag - i_mag) - 3.32E0 * g_r + 3.58E0 * z_b AS v__axis3
@@ -50,16 +50,16 @@ FROM (
 SELECT TOP 2147483647
   g_r, z_b, mag_u, mag_i,
   43.2289E0 + 5.0E0 * LOG10(z_dm * (1.0E0 + z_dm) / (1.0E0
-      + z_dm * (0.22955E0 + z_dm * (0.10619E0
-      + z_dm * (-0.042242E0 + z_dm * (0.0089173E0 + z_dm * (-0.0007851E0))))))) AS v__dm,
+          + z_dm * (0.22955E0 + z_dm * (0.10619E0
+              + z_dm * (-0.042242E0 + z_dm * (0.0089173E0 + z_dm * (-0.0007851E0))))))) AS v__dm,
   valley_test * 1.26E0 + (1.0E0 - valley_test) * (0.55E0 + 2.8E0 * z_b) AS v__valley
 FROM (
 SELECT TOP 2147483647
   z_b, mag_u, mag_i,
-  (ABS(z_b - 0.0001E0) - ABS(z_b - 3.06E0)) / 2.0E0 + 1.53005E0 AS z_dm,
+  0.5E0 * (ABS(z_b - 0.0001E0) - ABS(z_b - 3.06E0)) + 1.53005E0 AS z_dm,
   mag_g - mag_r AS g_r,
   -1.0E0 * FLOOR((1.26E0 - (0.55E0 + 2.8E0 * z_b)) / (2.0E0 * ABS(1.26E0
-      - (0.55E0 + 2.8E0 * z_b)) + 1.0E0)) AS valley_test
+            - (0.55E0 + 2.8E0 * z_b)) + 1.0E0)) AS valley_test
 FROM (
 SELECT TOP 2147483647
   1.0E0*t.MAG_u AS mag_u,
