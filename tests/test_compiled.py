@@ -11,6 +11,7 @@ import pytest
 
 from annotator import Photometry, annotate
 from annotator.catalogue.annotate import open_bound
+from annotator.catalogue.annotation import Annotation
 from annotator.formula import code_cache
 from annotator.formula.expression import parse
 from annotator.formula.numpy_kernel import numpy_kernel
@@ -66,6 +67,15 @@ def test_inline_exp_and_log10_are_good_to_double_precision(monkeypatch):
     monkeypatch.setenv("ANNOTATOR_KERNEL", "numba")
     result = annotate(table, formula)
     assert 0 < np.abs(result["z_phot"]).max() < 1 and np.abs(result["z_phot_err"]).max() < 1
+
+
+def test_threads_share_a_large_table_in_memory(monkeypatch):
+    monkeypatch.setenv("ANNOTATOR_KERNEL", "numba")
+    table = planted.galaxies(200_003)
+    opened, program = open_bound(table, planted.REDSHIFT)
+    new, tally = Annotation(program).compute(next(opened.blocks(program.inputs)), threads=3)
+    np.testing.assert_allclose(new["z_phot"], planted.true_redshift(table), rtol=1e-7)
+    assert tally.with_values("z_phot_flag") == 200_003
 
 
 def test_cached_code_runs_without_importing_numba(tmp_path):

@@ -31,7 +31,8 @@ def computed_blocks(table: Table, program: Program) -> Iterator[dict[str, Array]
     """The program's outputs for each block of rows. Implausible magnitudes raise InputError at the end."""
     tally = Tally()
     for inputs in table.blocks(program.inputs):
-        new, part = Annotation(program, rows=getattr(table, "rows", None) or len(inputs[0])).compute(inputs)
+        annotation = Annotation(program, rows=getattr(table, "rows", None) or len(inputs[0]))
+        new, part = annotation.compute(inputs, threads=available_cores())
         tally.add(part)
         yield new
     tally.check(program, table.label)

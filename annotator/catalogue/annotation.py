@@ -14,6 +14,7 @@ from annotator.formula.program import FLAG_MEANINGS, Program
 
 #: Told the number of rows just finished, and the number in all if that is known.
 Progress = Callable[[int, int | None], None]
+_THREAD_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,23 @@ class Annotation:
         kernel_for(self.program, self.rows)(inputs, outputs)
         return Tally.of(self.program, inputs, outputs)
 
-    def compute(self, inputs: Sequence[Array]) -> tuple[dict[str, Array], Tally]:
-        new = {name: np.empty(len(inputs[0]), dtype) for name, dtype in self.dtypes.items()}
-        return new, self.compute_into(inputs, list(new.values()))
+    def compute(self, inputs: Sequence[Array], threads: int = 1) -> tuple[dict[str, Array], Tally]:
+        """New columns for a block. Only compiled code gains from threads: numpy's calls are too short."""
+        rows = len(inputs[0])
+        new = {name: np.empty(rows, dtype) for name, dtype in self.dtypes.items()}
+        if threads < 2 or rows <= _THREAD_ROWS or not kernel_for(self.program, self.rows).is_compiled:
+            return new, self.compute_into(inputs, list(new.values()))
+        from concurrent.futures import ThreadPoolExecutor
+
+        def compute_from(start: int) -> Tally:
+            part = slice(start, start + _THREAD_ROWS)
+            return self.compute_into([a[part] for a in inputs], [a[part] for a in new.values()])
+
+        tally = Tally()
+        with ThreadPoolExecutor(threads) as pool:
+            for counted in pool.map(compute_from, range(0, rows, _THREAD_ROWS)):
+                tally.add(counted)
+        return new, tally
 
     def provenance(self) -> list[tuple[str, str | float, str]]:
         """What a file's header records, as (FITS keyword, value, comment). Text may be any Unicode."""

@@ -41,15 +41,15 @@ def _source(program: Program) -> str:
         body.append(f"tile[row + {place * TILE}] = {value}")
     lines = "\n            ".join(body)
     return f"""
-def run(layout, total, tile):
+def run(layout, inputs, columns, total, tile):
     v_nan_ = nan
     for start in range(0, total, {TILE}):
         rows = total - start if total - start < {TILE} else {TILE}
-        for column in range({first_output}):
+        for column in range(inputs):
             gather(layout, column, start, rows, tile)
         for row in range({TILE}):
             {lines}
-        for column in range({first_output}, {first_output + len(program.outputs)}):
+        for column in range(inputs, columns):
             scatter(layout, column, start, rows, tile)
 """
 
@@ -59,7 +59,9 @@ def compiled_kernel(program: Program, *, may_compile: bool) -> Kernel | None:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     processor = {"cpu": llvm.get_host_cpu_name(), "features": llvm.get_host_cpu_features().flatten()}
-    machine = llvm.Target.from_default_triple().create_target_machine(**processor, opt=3, jit=True)
+    # In the small code model a coefficient is an operand. In the large one LLVM spills each to the stack.
+    target = llvm.Target.from_default_triple()
+    machine = target.create_target_machine(**processor, opt=3, reloc="pic", codemodel="small", jit=True)
     source = _source(program)
     helpers = (files("annotator.formula") / "numba_loop.py").read_bytes()
     key = hashlib.sha256(repr((source, helpers, machine.triple, processor, llvmlite.__version__)).encode())
@@ -71,7 +73,8 @@ def compiled_kernel(program: Program, *, may_compile: bool) -> Kernel | None:
             code_cache.store(key.hexdigest(), code)
     if code is None:
         return None
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    # This memory manager keeps code and constants in one block, as the small code model needs.
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine, use_lmm=True)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return _Loop(engine)
@@ -80,7 +83,7 @@ def compiled_kernel(program: Program, *, may_compile: bool) -> Kernel | None:
 class _Loop:
     def __init__(self, engine: llvm.ExecutionEngine) -> None:
         self._engine = engine  # owns the memory that holds the code
-        prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_void_p)
+        prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p, *[ctypes.c_ssize_t] * 3, ctypes.c_void_p)
         self._run = prototype(engine.get_function_address(ENTRY))
 
     def __call__(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
@@ -100,4 +103,4 @@ class _Loop:
             dtype=np.intp,
         )
         tile = np.zeros(len(columns) * TILE + 8)
-        self._run(layout.ctypes.data, rows, -(-tile.ctypes.data // 64) * 64)
+        self._run(layout.ctypes.data, len(inputs), len(columns), rows, -(-tile.ctypes.data // 64) * 64)

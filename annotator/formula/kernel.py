@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from annotator.errors import InputError, needs_extra
 from annotator.formula.expression import Op, walk
-from annotator.formula.numpy_kernel import Array, Kernel, numpy_kernel
+from annotator.formula.numpy_kernel import Array, numpy_kernel
 from annotator.formula.program import Program
 
 # In rows times operations, of which numpy does about four a nanosecond. Loading cached code takes some
@@ -17,7 +17,7 @@ WORTH_COMPILING = 1.5e9
 MOST_KEPT = 32
 
 
-class _Runner:
+class Runner:
     """Starts with numpy and changes to compiled code once the rows done or expected are enough."""
 
     def __init__(self, program: Program) -> None:
@@ -25,6 +25,7 @@ class _Runner:
         self._kernel = numpy_kernel(program)
         self._operations = sum(isinstance(item, Op) for step in program.steps for item in walk(step.expr))
         self._rows_done = 0
+        self.is_compiled = False
         self._stages = _stages()
 
     def expect(self, rows: int) -> None:
@@ -34,7 +35,7 @@ class _Runner:
                 from annotator.formula.compiled_kernel import compiled_kernel
 
                 if compiled := compiled_kernel(self._program, may_compile=may_compile):
-                    self._kernel, self._stages = compiled, []
+                    self._kernel, self._stages, self.is_compiled = compiled, [], True
 
     def __call__(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
         self._kernel(inputs, outputs)
@@ -53,15 +54,15 @@ def _stages() -> list[tuple[float, bool]]:
     )
 
 
-_runners: dict[tuple[str, str | None], _Runner] = {}
+_runners: dict[tuple[str, str | None], Runner] = {}
 _lock = threading.Lock()
 
 
-def kernel_for(program: Program, rows: int) -> Kernel:
+def kernel_for(program: Program, rows: int) -> Runner:
     """The program's kernel, for a run of about this many rows."""
     key = program.fingerprint, os.environ.get("ANNOTATOR_KERNEL")
     with _lock:
-        runner = _runners[key] = _runners.pop(key) if key in _runners else _Runner(program)
+        runner = _runners[key] = _runners.pop(key) if key in _runners else Runner(program)
         if len(_runners) > MOST_KEPT:
             del _runners[next(iter(_runners))]
         runner.expect(rows)

@@ -130,7 +130,7 @@ def object_code(source: str, machine: llvm.TargetMachine) -> bytes | None:
         "__name__": "kernel",
     }
     exec(source, namespace)  # printed from checked trees, with names that the linker chose
-    signature = types.void(types.CPointer(types.intp), types.intp, types.CPointer(_F))
+    signature = types.void(types.CPointer(types.intp), *[types.intp] * 3, types.CPointer(_F))
     function = numba.cfunc(signature, **_OPTIONS)(namespace["run"])
     module = llvm.parse_assembly(function.inspect_llvm())
     module.get_function(function.native_name).name = ENTRY
