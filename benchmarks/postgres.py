@@ -52,18 +52,18 @@ def each_step_once(program, table):
     return columns, ", ".join(map(printer.on_layer, exprs))
 
 
-def seconds(database, query):
-    """The better of two runs, with planning, and without sending the rows."""
-    explain = f"EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON)\n{query}"
-    plans = [database.query(explain)["QUERY PLAN"][0][0] for _ in range(2)]
-    return min(plan["Planning Time"] + plan["Execution Time"] for plan in plans) / 1000
+def seconds(database, query, jit):
+    """With planning and compiling, and without sending the rows."""
+    database.execute(f"SET jit = {jit}")
+    ((plan,),) = database.query(f"EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON)\n{query}")["QUERY PLAN"]
+    return (plan["Planning Time"] + plan["Execution Time"]) / 1000
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rows", type=int, default=1_000_000)
     copies = max(1, parser.parse_args().rows // SAMPLE)
-    print("| Formulas | JIT | Query, s | Each step once, s | Ratio |\n|---|---|---|---|---|")
+    print("| Formulas | Each step once, s | Query, × that | With JIT, × that |\n|---|---|---|---|")
     with engines.postgres() as database:
         database.execute("SET max_parallel_workers_per_gather = 0")
         for chain in CHAINS:
@@ -81,11 +81,10 @@ def main():
             database.execute("VACUUM ANALYZE")
             # The lateral join keeps each row in hand while it is evaluated again and again.
             once = f"SELECT {steps} FROM steps, LATERAL generate_series(steps.id + 1, steps.id + {copies})"
-            for jit in ("on", "off"):
-                database.execute(f"SET jit = {jit}")
-                ours, reference = seconds(database, query), seconds(database, once)
-                cells = [" + ".join(chain), jit, *(f"{x:.2f}" for x in (ours, reference, ours / reference))]
-                print(f"| {' | '.join(cells)} |", flush=True)
+            reference = seconds(database, once, "off")
+            ratios = [seconds(database, query, jit) / reference for jit in ("off", "on")]
+            cells = [" + ".join(chain), *(f"{x:.2f}" for x in (reference, *ratios))]
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

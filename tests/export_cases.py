@@ -4,12 +4,15 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 import numpy as np
+from hypothesis import strategies as st
 from planted import MASS, REDSHIFT, galaxies
 
 from annotator import Photometry, annotate, load, train_mass, train_redshift
 from annotator.analysis.mock import mock_catalogue
 from annotator.export.targets import export, export_program
+from annotator.formula.expression import parse
 from annotator.formula.model import Band
+from annotator.formula.steps import Step
 
 BAD_VALUES = [
     np.nan,
@@ -202,3 +205,22 @@ def built_in(name):
 
 
 CASES = {make.__name__: cache(make) for make in (planted, legacy, asinh, vectors, polynomial, blend, gaz)}
+
+
+def _operation(numbers):
+    test = st.builds("{} {} {}".format, numbers, st.sampled_from(["<", "<=", ">", ">=", "==", "!="]), numbers)
+    tests = test | st.builds("({} {} {})".format, test, st.sampled_from(["and", "or"]), test)
+    forms = ["({} + {})", "({} - {})", "{} * {}", "-{} / (1 + abs({}))", "min({}, {})", "max({}, {})"]
+    forms += ["clamp({}, -0.3, 0.4) - log10(max({}, 1e-9))", "sqrt(abs({})) * exp(clamp({}, -2, 2))"]
+    return st.builds(str.format, st.sampled_from(forms), numbers, numbers) | st.builds(
+        "select({}, {}, {})".format, tests, numbers, numbers
+    )
+
+
+def _with_value(text):
+    return replace(REDSHIFT, steps=(*REDSHIFT.steps[:3], Step("value", parse(text)), Step("error", 0.1)))
+
+
+_LEAVES = st.sampled_from(["m_i", "c_g_r", "c_r_i", "0.25", "1", "-2.5"])
+#: Formulas of every operation in the language, for the planted galaxies.
+RANDOM_FORMULAS = st.recursive(_LEAVES, _operation, max_leaves=8).map(_with_value)

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from export_cases import CASES, HOSTILE, mock
+from export_cases import CASES, HOSTILE, RANDOM_FORMULAS, mock
+from hypothesis import given
 from latex_reader import Page
 from planted import MASS, REDSHIFT
 
@@ -74,15 +75,15 @@ def read_back(formula, **options):
     """The value and error as the page gives them, and as the formula does, for galaxies that get them."""
     rng = np.random.default_rng(0)
     table = {"zz": rng.uniform(0.02, 0.5, 4000)}
-    given = {"z": table["zz"]}
+    inputs = {"z": table["zz"]}
     brighter = rng.uniform(-2, 0.5, 4000)
     for band in formula.bands:
         symbol = band.name if len(band.name) == 1 else r"\mathrm{" + band.name.replace("_", r"\_") + "}"
         magnitudes = np.minimum((band.median or 19) + brighter + rng.normal(0, 0.1, 4000), band.limit or 99)
-        table[band.name] = given[f"m_{{{symbol}}}"] = magnitudes
-        table[f"{band.name}_err"] = given[rf"\sigma_{{{symbol}}}"] = rng.uniform(0.01, 0.1, 4000)
+        table[band.name] = inputs[f"m_{{{symbol}}}"] = magnitudes
+        table[f"{band.name}_err"] = inputs[rf"\sigma_{{{symbol}}}"] = rng.uniform(0.01, 0.1, 4000)
     options |= {"photometry": Photometry(bands=formula.band_names, mag_err="{band}_err")}
-    page = Page(formula.export("latex", **options), given)
+    page = Page(formula.export("latex", **options), inputs)
     expected = formula.predict(table, **options, **({"redshift": "zz"} if formula.mass else {}))
     value, error = list(expected.values())[:2]
     rows = np.isfinite(value)
@@ -95,6 +96,11 @@ def read_back(formula, **options):
 @pytest.mark.parametrize("name", FORMULAS)
 def test_the_page_read_back_gives_the_formulas_values(formulas, name):
     np.testing.assert_allclose(*read_back(formulas[name]), rtol=2e-7, atol=1e-9)
+
+
+@given(RANDOM_FORMULAS)
+def test_any_formula_reads_back(formula):
+    np.testing.assert_allclose(*read_back(formula), rtol=2e-7, atol=1e-9)
 
 
 def test_the_page_converts_masses_as_annotate_does():

@@ -9,17 +9,14 @@ import engines
 import numpy as np
 import pytest
 from astropy.io import fits
-from export_cases import CASES, HOSTILE, Case, built_in, spoiled
+from export_cases import CASES, HOSTILE, RANDOM_FORMULAS, Case, built_in, spoiled
 from hypothesis import given
-from hypothesis import strategies as st
 from planted import MASS, REDSHIFT, galaxies
 
 from annotator import Photometry, survey, train_redshift
 from annotator.catalogue.binding import bind
-from annotator.formula.expression import parse
 from annotator.formula.file import built_in_names
 from annotator.formula.link import Request
-from annotator.formula.steps import Step
 
 ENGINES = {
     "postgres": engines.postgres,
@@ -246,23 +243,10 @@ def test_real_galaxies_agree_on_every_engine(engine, data):
     assert sorted(found["id"]) == promised(case).tolist()
 
 
-def _operation(numbers):
-    test = st.builds("{} {} {}".format, numbers, st.sampled_from(["<", "<=", ">", ">=", "==", "!="]), numbers)
-    tests = test | st.builds("({} {} {})".format, test, st.sampled_from(["and", "or"]), test)
-    forms = ["({} + {})", "({} - {})", "{} * {}", "-{} / (1 + abs({}))", "min({}, {})", "max({}, {})"]
-    forms += ["clamp({}, -0.3, 0.4) - log10(max({}, 1e-9))", "sqrt(abs({})) * exp(clamp({}, -2, 2))"]
-    return st.builds(str.format, st.sampled_from(forms), numbers, numbers) | st.builds(
-        "select({}, {}, {})".format, tests, numbers, numbers
-    )
-
-
-@given(
-    st.recursive(st.sampled_from(["m_i", "c_g_r", "c_r_i", "0.25", "1", "-2.5"]), _operation, max_leaves=8)
-)
-def test_any_formula_agrees_with_and_without_case(engine, text):
-    steps = (*REDSHIFT.steps[:3], Step("value", parse(text)), Step("error", 0.1))
+@given(RANDOM_FORMULAS)
+def test_any_formula_agrees_with_and_without_case(engine, formula):
     table = {name: values[:40] for name, values in CASES["planted"]().table.items()}
-    case = Case([replace(REDSHIFT, steps=steps)], table)
+    case = Case([formula], table)
     for dialect in ("sqlite", "adql", "qserv"):
         query = query_for(case, dialect).replace("SELECT TOP 2147483647", "SELECT")
         assert len(run(engine("sqlite" if dialect == "sqlite" else "duckdb"), case, query)["id"]) == 40

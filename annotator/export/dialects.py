@@ -75,7 +75,7 @@ DIALECTS = {
         element="[{place}]",
         fence="OFFSET 0",
         folding="lower",
-        advice="Where you can, SET jit = off first: compiling a long formula costs more than it saves.",
+        advice="Below a million rows, SET jit = off first: compiling a long formula takes seconds.",
     ),
     "mysql": Dialect(
         layout="nested",
