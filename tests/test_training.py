@@ -69,7 +69,9 @@ def test_the_kept_size_is_the_smallest_within_one_percent(blend):
     best = min(size["score"] for size in sizes)
     good = [size for size in sizes if size["score"] <= 1.01 * best]
     assert {size["form"] for size in sizes} == {"polynomial", "blend"}
-    assert [size for size in sizes if size["kept"]] == [min(good, key=lambda size: size["coefficients"])]
+    assert [size for size in sizes if size["kept"]] == [
+        min(good, key=lambda size: (size["coefficients"], size["score"]))
+    ]
 
 
 def test_a_seed_gives_one_formula_and_its_file_keeps_it(blend, tmp_path):

@@ -18,12 +18,15 @@ RATE = 0.015
 #: The number of steps for the largest blend: so many for each row, within these bounds.
 STEPS_PER_ROW, FEWEST_STEPS, MOST_STEPS = 1.2, 600, 16_000
 BATCHES_PER_PASS = 24
-#: The weight that the mixture's likelihood keeps at the end.
-MIXTURE = 0.15
+#: The weight that the mixture's likelihood keeps at the end, which steadies the fit of a noisy target:
+#: so much for each unit of scatter, up to a limit.
+MIXTURE, MOST_MIXTURE = 1.3, 0.3
 #: The loss is Cauchy's, this many scatters wide, plus a little |residual| so that no galaxy is given up.
 CAUCHY_WIDTH, TAIL = 1.2, 0.2
 #: Ridge penalties on the slopes, times the unexplained share of the variance: noisy targets need more.
 GATE_PENALTY, RELATION_PENALTY, RIDGE_PENALTY = 50.0, 1000.0, 400.0
+#: A blurred descent adds so many scatters of noise to the variables, and needs only part of the penalties.
+BLUR, BLURRED_PENALTY = 0.4, 0.3
 BEND_CENTRE = 1.3
 SAMPLE_ROWS = 4_000
 
@@ -40,9 +43,10 @@ class Descent:
         rng: np.random.Generator,
         *,
         relative: bool,
+        blurred: bool = False,
     ) -> None:
         self.rng, self.relative, self.count = rng, relative, shape.relations
-        self.fresh = True
+        self.blurred, self.fresh = blurred, True
         self.whitening = _whitening(x)
         self.centre, self.unit = float(np.median(y)), float(y.std()) + 1e-6
         some = _draw(weights, rng)[:SAMPLE_ROWS]
@@ -71,7 +75,9 @@ class Descent:
         """The rounded blend for these rows. A second call goes on gently from where the first ended."""
         size = int(np.clip(len(y) // BATCHES_PER_PASS, min(128, len(y)), 1024))
         # Each batch bears its part of the penalty. Unequal weights make the rows count as fewer.
-        part = size * float((weights**2).sum() / weights.sum() ** 2)
+        part = (
+            size * float((weights**2).sum() / weights.sum() ** 2) * (BLURRED_PENALTY if self.blurred else 1)
+        )
         penalties = np.repeat([[GATE_PENALTY], [RELATION_PENALTY]], self.count, axis=0).astype(np.float32)
         optimisers = Soap(self.table), Soap(self.ridges), Adam(self.log_widths)
         batches = self._batches(self._rows(x, y), weights, size)
@@ -93,12 +99,19 @@ class Descent:
         for step in range(steps):
             left = 1 - step / steps
             rate = RATE * min((step + 1) / 100, 1, 2 * left)
-            yield (rate, min(1.0, max(MIXTURE, (left - 0.5) / 0.3))) if self.fresh else (rate / 2, MIXTURE)
+            kept = min(MIXTURE * self.scatter, MOST_MIXTURE)
+            yield (rate, min(1.0, max(kept, (left - 0.5) / 0.3))) if self.fresh else (rate / 2, kept)
 
     def _batches(self, rows: Array, weights: FloatArray, size: int) -> Iterator[Array]:
         while True:
             drawn = rows.take(_draw(weights, self.rng), axis=1)
-            yield from (drawn[:, end - size : end] for end in range(size, len(weights) + 1, size))
+            for end in range(size, len(weights) + 1, size):
+                batch = drawn[:, end - size : end]
+                if self.blurred:
+                    batch[1:-2] += (
+                        BLUR * self.scatter * self.rng.standard_normal((len(rows) - 3, size), np.float32)
+                    )
+                yield batch
 
     def _gradients(self, batch: Array, mixture: float) -> list[Array]:
         """Of the batch's loss, with respect to the table, the ridges and the widths."""

@@ -21,8 +21,8 @@ from annotator.training.ellipsoid import axis_steps, distance_range, squared_dis
 from annotator.training.rounding import significant
 from annotator.training.sample import Sample
 
-#: The share of training rows beyond each edge of a variable's range.
-EDGE_SHARE = 0.0005
+#: The share of training rows beyond each end of a variable's bulk.
+BULK_SHARE = 0.0005
 #: A formula holds at most so many fitted numbers, those of its training range included.
 MOST_NUMBERS = 1_000
 
@@ -114,11 +114,13 @@ class Frame:
 
 
 def range_of(values: FloatArray, margin: float = 0.05) -> Range:
-    """The far edges lie beyond the edges by about a quarter of the range, and at least by `margin`."""
-    low, high = np.quantile(values, [EDGE_SHARE, 1 - EDGE_SHARE])
+    """The far edges lie beyond the bulk by about a quarter of its width, and at least by `margin`."""
+    least, low, high, most = np.quantile(values, [0, BULK_SHARE, 1 - BULK_SHARE, 1])
+    # The edges take in the rarest galaxies, but not wild measurements.
+    reach = 0.15 * (high - low)
     # A small sample has not seen its population's tails, so it leaves more room.
     margin = max((0.25 + 80 / len(values)) * (high - low), margin)
-    edges = np.array([low, high, low - margin, high + margin]) * 100
+    edges = np.array([max(least, low - reach), min(most, high + reach), low - margin, high + margin]) * 100
     return Range(*(np.where([True, False, True, False], np.floor(edges), np.ceil(edges)) / 100).tolist())
 
 

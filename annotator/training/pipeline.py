@@ -60,7 +60,7 @@ def fit_formula(
         x, y, _ = rows(part)
         return part["target"] - y + fit.predict(x)
 
-    def assemble(fit: Fit) -> Formula:
+    def assemble(fit: Fit, residuals: Residuals) -> Formula:
         steps, result = fit.steps(frame.variables)
         whole = frame.with_steps(*steps, Step("value", apply("+", baseline, result), limits))
         width, size = width_steps(
@@ -81,7 +81,10 @@ def fit_formula(
     fitted, unseen = training.thinned(WIDTH_ROWS), validation.thinned(WIDTH_ROWS)
     both = fitted.joined(unseen)
     residuals = Residuals(both, value(kept.fit, both) - both["target"], np.arange(len(both)) >= len(fitted))
-    tested = assemble(kept.fit)
+    final = tested = assemble(kept.fit, residuals)
+    if not sample.validation:
+        fit = kept.refit(*rows(sample))
+        final = assemble(fit, residuals.after_refit(value(fit, both) - both["target"]))
     sizes = [
         {
             "form": item.fit.form,
@@ -92,7 +95,7 @@ def fit_formula(
         for item, score in zip(candidates, measured, strict=True)
     ]
     return replace(
-        tested if sample.validation else assemble(kept.refit(*rows(sample))),
+        final,
         photometry=(sample.photometry,),
         aperture=sample.photometry.aperture,
         dereddened=sample.photometry.removes_extinction or None,
@@ -133,7 +136,11 @@ def _within_range(frame: Frame, sample: Sample) -> Sample:
 def _cues(frame: Frame, fit: Fit, baseline: Expr, residuals: Residuals) -> list[Expr]:
     """What the size of the error may depend on, the most telling first."""
     # The bands' errors enter the error by propagation alone, so that it is sure to grow with them.
+    others: list[Expr]
     brightness, *others = (name for name in frame.variables if not name.startswith("log_err_"))
+    if frame.is_mass:
+        (band,) = (band for band in frame.bands if band.name == frame.reference)
+        others = [apply("-", f"mag_{band.name}", band.median or 0.0), *others]
     if frame.compact:
         return [brightness, *others]
     result = apply("-", "value", baseline)

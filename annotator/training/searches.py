@@ -50,8 +50,13 @@ def form_search(
             sizes = POLYNOMIAL_SIZES if form == "polynomial" and not frame.compact else SIZES_BESIDE_BLENDS
             yield from _polynomials(x, y, weights, sizes, most, terms, degree)
         if form != "polynomial":
-            for shape in _shapes(frame, len(x), most, required=form == "blend"):
-                descent = Descent(shape, x, y, weights, rng.spawn(1)[0], relative=not frame.is_mass)
+            trials = [(shape, False) for shape in _shapes(frame, len(x), most, required=form == "blend")]
+            if trials and not frame.is_mass:
+                # Blurring helps where rows are few for the detail there is, and harms where they are not.
+                trials.append((trials[-1][0], True))
+            for shape, blurred in trials:
+                own = rng.spawn(1)[0]
+                descent = Descent(shape, x, y, weights, own, relative=not frame.is_mass, blurred=blurred)
                 yield Candidate(descent.fit(x, y, weights), descent.fit)
 
     return search

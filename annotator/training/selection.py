@@ -12,7 +12,7 @@ from annotator.formula.steps import Step
 
 #: What `losses` measures, by kind of formula.
 LOSS_NAMES = {"redshift": "capped mean |Δz|/(1+z)", "mass": "mean |Δ log M|"}
-#: A redshift's residual counts as at most this many times the best candidate's median one.
+#: A redshift's residual counts as at most this many times the median one.
 CAP = 5
 
 
@@ -46,11 +46,11 @@ def losses(kind: str, residuals: Sequence[FloatArray], weights: FloatArray) -> l
     """Each candidate's score. Uncapped, a few catastrophic redshifts would decide; a median is too noisy."""
     sizes = np.abs(residuals)
     if kind == "redshift":
-        sizes = np.minimum(sizes, CAP * np.median(sizes, axis=1).min() + 1e-9)
+        sizes = np.minimum(sizes, CAP * np.median(sizes, axis=1, keepdims=True) + 1e-9)
     return list(np.average(sizes, axis=1, weights=weights).tolist())
 
 
 def simplest(candidates: Sequence[Candidate], scores: Sequence[float]) -> int:
     """The place of the smallest candidate within 1% of the best."""
     good = [place for place, score in enumerate(scores) if score <= 1.01 * min(scores) + 1e-7]
-    return min(good, key=lambda place: candidates[place].fit.coefficients)
+    return min(good, key=lambda place: (candidates[place].fit.coefficients, scores[place]))

@@ -8,7 +8,7 @@ propagation says, with no derivatives in the formula.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +36,13 @@ class Residuals:
     sample: Sample
     misses: FloatArray
     held_out: Array
+
+    def after_refit(self, misses: FloatArray) -> "Residuals":
+        """For a later fit that saw every row. What it gained on the fitted rows it gains on new ones too."""
+        before, after = (
+            np.quantile(np.abs(m[~self.held_out]), COVERAGE) + 1e-9 for m in (self.misses, misses)
+        )
+        return replace(self, misses=np.where(self.held_out, self.misses * min(after / before, 1), misses))
 
     def log_sizes(self) -> FloatArray:
         """Rows that were fitted help to shape the error, once widened to match the others."""

@@ -1,5 +1,5 @@
 // Written by galaxy-annotator 0.1.0.
-// Redshift formula gaz-2slaq (gaz, id 88f093d78bfa)
+// Redshift formula gaz-2slaq (gaz, id 3f844b4c0754)
 //   Caution: These are the paper's 20 terms with coefficients fitted anew: its printed ones are
 //       unusable.
 //   Population: Luminous red galaxies of the 2SLAQ survey: i < 20 and 0.4 < z < 0.7.
@@ -9,11 +9,11 @@
 //   Credit: Terms: Hogan, Fairbairn & Seeburn (2015), arXiv:1412.5997. Data: 2SLAQ (Cannon et al.
 //       2006) with SDSS DR7 photometry, as split in rbrthogan/GAz.
 //   Magnitudes: asinh AB magnitudes in u, g, r, i, z; dereddened; model
-//   Valid range: 17.91 <= mag_i <= 20, -1.54 <= mag_u - mag_g <= 5.97, 0.74 <= mag_g - mag_r <=
-//       2.9, 0.57 <= mag_r - mag_i <= 1.45, -0.56 <= mag_i - mag_z <= 0.85, distance <= 21.8, 0.4
+//   Valid range: 17.6 <= mag_i <= 20, -2.67 <= mag_u - mag_g <= 6.17, 0.64 <= mag_g - mag_r <=
+//       3.22, 0.49 <= mag_r - mag_i <= 1.58, -0.77 <= mag_i - mag_z <= 0.97, distance <= 22.9, 0.4
 //       <= redshift <= 0.699
-//   Held-out accuracy: n 3147, rms 0.0426, nmad 0.0232, bias 0.00257, outlier_fraction 0.000318,
-//       beyond_0.1 0.0308, mae 0.0317, coverage_68 0.681
+//   Held-out accuracy: n 3147, rms 0.0426, nmad 0.0232, bias 0.00252, outlier_fraction 0.000318,
+//       beyond_0.1 0.0305, mae 0.0318, coverage_68 0.68
 // Reads
 //   magnitude: u=modelMag_u, g=modelMag_g, r=modelMag_r, i=modelMag_i, z=modelMag_z
 //   magnitude error: u=modelMagErr_u, g=modelMagErr_g, r=modelMagErr_r, i=modelMagErr_i,
@@ -171,20 +171,20 @@ GA_INLINE annotate_result annotate(
     const double err_z = ga_select(has_err_z, mag_err_z_in, 0.086);
     const ga_test is_galaxy = ga_finite(type) & ga_eq(type, 3.0);
     const double m_i_raw = dered_i - 19.5;
-    const double m_i = ga_clamp(m_i_raw, -1.59, 0.5);
+    const double m_i = ga_clamp(m_i_raw, -1.9, 0.5);
     const double c_u_g_raw = dered_u - dered_g - 1.6;
-    const double c_u_g = ga_clamp(c_u_g_raw, -3.14, 4.37);
+    const double c_u_g = ga_clamp(c_u_g_raw, -4.27, 4.57);
     const double c_g_r_raw = dered_g - dered_r - 1.6;
-    const double c_g_r = ga_clamp(c_g_r_raw, -0.86, 1.3);
+    const double c_g_r = ga_clamp(c_g_r_raw, -0.96, 1.62);
     const double c_r_i_raw = dered_r - dered_i - 0.9;
-    const double c_r_i = ga_clamp(c_r_i_raw, -0.33, 0.55);
+    const double c_r_i = ga_clamp(c_r_i_raw, -0.41, 0.68);
     const double c_i_z_raw = dered_i - dered_z - 0.4;
-    const double c_i_z = ga_clamp(c_i_z_raw, -0.96, 0.45);
+    const double c_i_z = ga_clamp(c_i_z_raw, -1.17, 0.57);
     const double axis1 = 0.18 + 2.76 * m_i;
     const double axis2 = -0.14 + 0.5 * m_i + 0.82 * c_u_g;
-    const double axis3 = -0.11 + 0.25 * m_i + 0.02 * c_u_g + 4.15 * c_g_r;
+    const double axis3 = -0.11 + 0.25 * m_i + 0.03 * c_u_g + 4.14 * c_g_r;
     const double axis4 = -0.22 - 0.47 * m_i + 0.05 * c_u_g - 0.56 * c_g_r + 7.4 * c_r_i;
-    const double axis5 = -0.21 + 0.01 * m_i - 0.03 * c_u_g - 0.44 * c_g_r - 0.9 * c_r_i
+    const double axis5 = -0.21 + 0.01 * m_i - 0.03 * c_u_g - 0.43 * c_g_r - 0.9 * c_r_i
         + 8.0 * c_i_z;
     const double distance = axis1 * axis1 + axis2 * axis2 + axis3 * axis3 + axis4 * axis4
         + axis5 * axis5;
@@ -193,14 +193,14 @@ GA_INLINE annotate_result annotate(
     const double x_g = x_r + (c_g_r + 1.6) / 20.0;
     const double x_u = x_g + (c_u_g + 1.6) / 20.0;
     const double x_z = x_i - (c_i_z + 0.4) / 20.0;
-    const double z_fit_raw = -47.81829 + 0.78739 * x_u - 36.74281 * x_g + 414.03394 * x_r
-        - 118.80096 * x_z + 41.11104 * x_g * x_r - 554.23636 * x_r * x_r
-        - 431.34912 * x_g * x_g * x_g + 1510.64488 * x_g * x_g * x_i - 1755.06722 * x_g * x_i * x_i
-        + 88.59613 * x_r * x_r * x_i + 397.46168 * x_r * x_r * x_z + 642.59641 * x_i * x_i * x_i
-        - 4.08436 * x_u * x_i * x_z * x_z - 306.22665 * x_r * x_z * x_z * x_z
-        + 150.39227 * x_z * x_z * x_z * x_z - 0.25715 * x_u * x_u * x_u * x_r * x_z
-        + 1.58435 * x_u * x_u * x_g * x_z * x_z - 4.01194 * x_g * x_g * x_g * x_r * x_z
-        + 13.46884 * x_i * x_z * x_z * x_z * x_z;
+    const double z_fit_raw = -48.7105 + 0.79505 * x_u - 35.5919 * x_g + 434.77641 * x_r
+        - 129.74934 * x_z + 41.43595 * x_g * x_r - 584.97272 * x_r * x_r
+        - 404.95683 * x_g * x_g * x_g + 1419.27482 * x_g * x_g * x_i - 1652.53432 * x_g * x_i * x_i
+        + 88.269 * x_r * x_r * x_i + 430.24773 * x_r * x_r * x_z + 604.35677 * x_i * x_i * x_i
+        - 4.0881 * x_u * x_i * x_z * x_z - 331.54201 * x_r * x_z * x_z * x_z
+        + 163.83914 * x_z * x_z * x_z * x_z - 0.26449 * x_u * x_u * x_u * x_r * x_z
+        + 1.59551 * x_u * x_u * x_g * x_z * x_z - 3.67213 * x_g * x_g * x_g * x_r * x_z
+        + 13.5199 * x_i * x_z * x_z * x_z * x_z;
     const double z_fit = ga_clamp(z_fit_raw, 0.4, 0.699);
     const double cue7 = ga_abs(m_i);
     const double cue8 = ga_abs(c_u_g);
@@ -212,17 +212,17 @@ GA_INLINE annotate_result annotate(
     const double noise_r = 0.33 * ga_min(err_r, 1.0);
     const double noise_i = 0.24 * ga_min(err_i, 1.0);
     const double noise_z = 0.028 * ga_min(err_z, 1.0);
-    const double log_gain = ga_clamp(-2.151 + 0.21 * m_i + 4.206 * z_fit - 0.047 * c_u_g
-          - 0.38 * c_g_r - 1.45 * c_r_i - 0.63 * c_i_z - 0.11 * cue7 - 0.007 * cue8 + 0.09 * cue9
-          - 0.05 * cue10 + 0.2 * cue11, -0.8, 2.2);
+    const double log_gain = ga_clamp(-2.171 + 0.21 * m_i + 4.254 * z_fit - 0.045 * c_u_g
+          - 0.39 * c_g_r - 1.47 * c_r_i - 0.6 * c_i_z - 0.1 * cue7 - 0.01 * cue8 + 0.08 * cue9
+          - 0.03 * cue10 + 0.17 * cue11, -0.8, 2.2);
     const double z_width = ga_exp(log_gain) * ga_sqrt(0.00094
           + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
             + noise_z * noise_z));
     const ga_test z_in_reach = detected_u & detected_g & detected_r & detected_i & detected_z
-        & ga_ge(m_i_raw, -2.11) & ga_le(m_i_raw, 1.03) & ga_ge(c_u_g_raw, -5.02)
-        & ga_le(c_u_g_raw, 6.25) & ga_ge(c_g_r_raw, -1.4) & ga_le(c_g_r_raw, 1.83)
-        & ga_ge(c_r_i_raw, -0.55) & ga_le(c_r_i_raw, 0.76) & ga_ge(c_i_z_raw, -1.31)
-        & ga_le(c_i_z_raw, 0.8) & ga_le(distance, 57.0);
+        & ga_ge(m_i_raw, -2.14) & ga_le(m_i_raw, 1.05) & ga_ge(c_u_g_raw, -5.12)
+        & ga_le(c_u_g_raw, 6.35) & ga_ge(c_g_r_raw, -1.43) & ga_le(c_g_r_raw, 1.86)
+        & ga_ge(c_r_i_raw, -0.56) & ga_le(c_r_i_raw, 0.77) & ga_ge(c_i_z_raw, -1.33)
+        & ga_le(c_i_z_raw, 0.82) & ga_le(distance, 57.2);
     const ga_test z_complete = ga_gt(mag_u_in, 0.0) & ga_lt(-1.0, extinction_u_in)
         & ga_lt(extinction_u_in, 90.0) & ga_gt(mag_g_in, 0.0) & ga_lt(-1.0, extinction_g_in)
         & ga_lt(extinction_g_in, 90.0) & ga_gt(mag_r_in, 0.0) & ga_lt(-1.0, extinction_r_in)
@@ -230,10 +230,10 @@ GA_INLINE annotate_result annotate(
         & ga_lt(extinction_i_in, 90.0) & ga_gt(mag_z_in, 0.0) & ga_lt(-1.0, extinction_z_in)
         & ga_lt(extinction_z_in, 90.0);
     const ga_test z_inside = (has_err_u & has_err_g & has_err_r & has_err_i & has_err_z
-          & ga_ge(m_i_raw, -1.59) & ga_le(m_i_raw, 0.5) & ga_ge(c_u_g_raw, -3.14)
-          & ga_le(c_u_g_raw, 4.37) & ga_ge(c_g_r_raw, -0.86) & ga_le(c_g_r_raw, 1.3)
-          & ga_ge(c_r_i_raw, -0.33) & ga_le(c_r_i_raw, 0.55) & ga_ge(c_i_z_raw, -0.96)
-          & ga_le(c_i_z_raw, 0.45) & ga_le(distance, 21.8) & ga_ge(z_fit_raw, 0.4)
+          & ga_ge(m_i_raw, -1.9) & ga_le(m_i_raw, 0.5) & ga_ge(c_u_g_raw, -4.27)
+          & ga_le(c_u_g_raw, 4.57) & ga_ge(c_g_r_raw, -0.96) & ga_le(c_g_r_raw, 1.62)
+          & ga_ge(c_r_i_raw, -0.41) & ga_le(c_r_i_raw, 0.68) & ga_ge(c_i_z_raw, -1.17)
+          & ga_le(c_i_z_raw, 0.57) & ga_le(distance, 22.9) & ga_ge(z_fit_raw, 0.4)
           & ga_le(z_fit_raw, 0.699)) | ga_gt(ga_select(z_in_reach, 0.0, 1.0), 0.0);
     const double z_bits = ga_select(z_complete, ga_select(z_inside, 0.0, 4.0)
           + ga_select(z_in_reach, 0.0, 8.0) + ga_select(is_galaxy, 0.0, 16.0), 1.0);

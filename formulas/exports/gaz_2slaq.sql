@@ -1,5 +1,5 @@
 -- Written by galaxy-annotator 0.1.0.
--- Redshift formula gaz-2slaq (gaz, id 88f093d78bfa)
+-- Redshift formula gaz-2slaq (gaz, id 3f844b4c0754)
 --   Caution: These are the papers 20 terms with coefficients fitted anew: its printed ones are
 --       unusable.
 --   Population: Luminous red galaxies of the 2SLAQ survey: i < 20 and 0.4 < z < 0.7.
@@ -9,11 +9,11 @@
 --   Credit: Terms: Hogan, Fairbairn and Seeburn (2015), arXiv:1412.5997. Data: 2SLAQ (Cannon et al.
 --       2006) with SDSS DR7 photometry, as split in rbrthogan/GAz.
 --   Magnitudes: asinh AB magnitudes in u, g, r, i, z, dereddened, model
---   Valid range: 17.91 <= mag_i <= 20, -1.54 <= mag_u - mag_g <= 5.97, 0.74 <= mag_g - mag_r <=
---       2.9, 0.57 <= mag_r - mag_i <= 1.45, -0.56 <= mag_i - mag_z <= 0.85, distance <= 21.8, 0.4
+--   Valid range: 17.6 <= mag_i <= 20, -2.67 <= mag_u - mag_g <= 6.17, 0.64 <= mag_g - mag_r <=
+--       3.22, 0.49 <= mag_r - mag_i <= 1.58, -0.77 <= mag_i - mag_z <= 0.97, distance <= 22.9, 0.4
 --       <= redshift <= 0.699
---   Held-out accuracy: n 3147, rms 0.0426, nmad 0.0232, bias 0.00257, outlier_fraction 0.000318,
---       beyond_0.1 0.0308, mae 0.0317, coverage_68 0.681
+--   Held-out accuracy: n 3147, rms 0.0426, nmad 0.0232, bias 0.00252, outlier_fraction 0.000318,
+--       beyond_0.1 0.0305, mae 0.0318, coverage_68 0.68
 -- Reads
 --   magnitude: u=modelMag_u, g=modelMag_g, r=modelMag_r, i=modelMag_i, z=modelMag_z
 --   magnitude error: u=modelMagErr_u, g=modelMagErr_g, r=modelMagErr_r, i=modelMagErr_i,
@@ -54,9 +54,9 @@ FROM (
 SELECT TOP 9223372036854775807
   z_usable, z_fit, z_complete, z_inside, z_in_reach, is_galaxy, noise_u, noise_g, noise_r, noise_i,
   noise_z,
-  -2.151E0 + 0.21E0 * m_i + 4.206E0 * z_fit - 0.047E0 * c_u_g - 0.38E0 * c_g_r - 1.45E0 * c_r_i
-      - 0.63E0 * c_i_z - 0.11E0 * ABS(m_i) - 0.007E0 * ABS(c_u_g) + 0.09E0 * ABS(c_g_r)
-      - 0.05E0 * ABS(c_r_i) + 0.2E0 * ABS(c_i_z) AS log_gain_part
+  -2.171E0 + 0.21E0 * m_i + 4.254E0 * z_fit - 0.045E0 * c_u_g - 0.39E0 * c_g_r - 1.47E0 * c_r_i
+      - 0.6E0 * c_i_z - 0.1E0 * ABS(m_i) - 0.01E0 * ABS(c_u_g) + 0.08E0 * ABS(c_g_r)
+      - 0.03E0 * ABS(c_r_i) + 0.17E0 * ABS(c_i_z) AS log_gain_part
 FROM (
 SELECT TOP 9223372036854775807
   z_usable, z_complete, z_in_reach, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i,
@@ -64,25 +64,25 @@ SELECT TOP 9223372036854775807
   CASE WHEN z_fit_raw < 0.4E0 THEN 0.4E0
         ELSE CASE WHEN z_fit_raw > 0.699E0 THEN 0.699E0 ELSE z_fit_raw END END AS z_fit,
   CASE WHEN (mag_err_u_in > 1.0E-60 AND mag_err_g_in > 1.0E-60 AND mag_err_r_in > 1.0E-60
-          AND mag_err_i_in > 1.0E-60 AND mag_err_z_in > 1.0E-60 AND m_i_raw >= -1.59E0
-          AND m_i_raw <= 0.5E0 AND c_u_g_raw >= -3.14E0 AND c_u_g_raw <= 4.37E0
-          AND c_g_r_raw >= -0.86E0 AND c_g_r_raw <= 1.3E0 AND c_r_i_raw >= -0.33E0
-          AND c_r_i_raw <= 0.55E0 AND c_i_z_raw >= -0.96E0 AND c_i_z_raw <= 0.45E0
-          AND v__distance <= 21.8E0 AND z_fit_raw >= 0.4E0 AND z_fit_raw <= 0.699E0)
+          AND mag_err_i_in > 1.0E-60 AND mag_err_z_in > 1.0E-60 AND m_i_raw >= -1.9E0
+          AND m_i_raw <= 0.5E0 AND c_u_g_raw >= -4.27E0 AND c_u_g_raw <= 4.57E0
+          AND c_g_r_raw >= -0.96E0 AND c_g_r_raw <= 1.62E0 AND c_r_i_raw >= -0.41E0
+          AND c_r_i_raw <= 0.68E0 AND c_i_z_raw >= -1.17E0 AND c_i_z_raw <= 0.57E0
+          AND v__distance <= 22.9E0 AND z_fit_raw >= 0.4E0 AND z_fit_raw <= 0.699E0)
         OR CASE WHEN z_in_reach = 1 THEN 0.0E0 ELSE 1.0E0 END > 0.0E0 THEN 1 ELSE 0 END AS z_inside
 FROM (
 SELECT TOP 9223372036854775807
   z_usable, z_complete, z_in_reach, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i,
   c_u_g, c_g_r, c_r_i, c_i_z, mag_err_u_in, mag_err_g_in, mag_err_r_in, mag_err_i_in, mag_err_z_in,
   m_i_raw, c_u_g_raw, c_g_r_raw, c_r_i_raw, c_i_z_raw, v__distance,
-  -47.81829E0 + 0.78739E0 * x_u - 36.74281E0 * x_g + 414.03394E0 * x_r - 118.80096E0 * x_z
-      + 41.11104E0 * x_g * x_r - 554.23636E0 * x_r * x_r - 431.34912E0 * x_g * x_g * x_g
-      + 1510.64488E0 * x_g * x_g * x_i - 1755.06722E0 * x_g * x_i * x_i
-      + 88.59613E0 * x_r * x_r * x_i + 397.46168E0 * x_r * x_r * x_z + 642.59641E0 * x_i * x_i * x_i
-      - 4.08436E0 * x_u * x_i * x_z * x_z - 306.22665E0 * x_r * x_z * x_z * x_z
-      + 150.39227E0 * x_z * x_z * x_z * x_z - 0.25715E0 * x_u * x_u * x_u * x_r * x_z
-      + 1.58435E0 * x_u * x_u * x_g * x_z * x_z - 4.01194E0 * x_g * x_g * x_g * x_r * x_z
-      + 13.46884E0 * x_i * x_z * x_z * x_z * x_z AS z_fit_raw
+  -48.7105E0 + 0.79505E0 * x_u - 35.5919E0 * x_g + 434.77641E0 * x_r - 129.74934E0 * x_z
+      + 41.43595E0 * x_g * x_r - 584.97272E0 * x_r * x_r - 404.95683E0 * x_g * x_g * x_g
+      + 1419.27482E0 * x_g * x_g * x_i - 1652.53432E0 * x_g * x_i * x_i + 88.269E0 * x_r * x_r * x_i
+      + 430.24773E0 * x_r * x_r * x_z + 604.35677E0 * x_i * x_i * x_i
+      - 4.0881E0 * x_u * x_i * x_z * x_z - 331.54201E0 * x_r * x_z * x_z * x_z
+      + 163.83914E0 * x_z * x_z * x_z * x_z - 0.26449E0 * x_u * x_u * x_u * x_r * x_z
+      + 1.59551E0 * x_u * x_u * x_g * x_z * x_z - 3.67213E0 * x_g * x_g * x_g * x_r * x_z
+      + 13.5199E0 * x_i * x_z * x_z * x_z * x_z AS z_fit_raw
 FROM (
 SELECT TOP 9223372036854775807
   z_complete, z_in_reach, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g, c_g_r,
@@ -97,10 +97,10 @@ SELECT TOP 9223372036854775807
   c_g_r_raw, c_r_i_raw, c_i_z_raw, v__distance, x_r, x_z, x_i,
   x_r + (c_g_r + 1.6E0) / 20.0E0 AS x_g,
   CASE WHEN mag_u_in < 35.0E0 AND mag_g_in < 35.0E0 AND mag_r_in < 35.0E0 AND mag_i_in < 35.0E0
-        AND mag_z_in < 35.0E0 AND m_i_raw >= -2.11E0 AND m_i_raw <= 1.03E0 AND c_u_g_raw >= -5.02E0
-        AND c_u_g_raw <= 6.25E0 AND c_g_r_raw >= -1.4E0 AND c_g_r_raw <= 1.83E0
-        AND c_r_i_raw >= -0.55E0 AND c_r_i_raw <= 0.76E0 AND c_i_z_raw >= -1.31E0
-        AND c_i_z_raw <= 0.8E0 AND v__distance <= 57.0E0 THEN 1 ELSE 0 END AS z_in_reach
+        AND mag_z_in < 35.0E0 AND m_i_raw >= -2.14E0 AND m_i_raw <= 1.05E0 AND c_u_g_raw >= -5.12E0
+        AND c_u_g_raw <= 6.35E0 AND c_g_r_raw >= -1.43E0 AND c_g_r_raw <= 1.86E0
+        AND c_r_i_raw >= -0.56E0 AND c_r_i_raw <= 0.77E0 AND c_i_z_raw >= -1.33E0
+        AND c_i_z_raw <= 0.82E0 AND v__distance <= 57.2E0 THEN 1 ELSE 0 END AS z_in_reach
 FROM (
 SELECT TOP 9223372036854775807
   z_complete, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, m_i, c_u_g, c_g_r, c_r_i,
@@ -117,9 +117,9 @@ SELECT TOP 9223372036854775807
   c_g_r_raw, c_r_i_raw, c_i_z_raw, mag_u_in, mag_g_in, mag_r_in, mag_i_in, mag_z_in,
   0.18E0 + 2.76E0 * m_i AS v__axis1,
   -0.14E0 + 0.5E0 * m_i + 0.82E0 * c_u_g AS v__axis2,
-  -0.11E0 + 0.25E0 * m_i + 0.02E0 * c_u_g + 4.15E0 * c_g_r AS v__axis3,
+  -0.11E0 + 0.25E0 * m_i + 0.03E0 * c_u_g + 4.14E0 * c_g_r AS v__axis3,
   -0.22E0 - 0.47E0 * m_i + 0.05E0 * c_u_g - 0.56E0 * c_g_r + 7.4E0 * c_r_i AS v__axis4,
-  -0.21E0 + 0.01E0 * m_i - 0.03E0 * c_u_g - 0.44E0 * c_g_r - 0.9E0 * c_r_i
+  -0.21E0 + 0.01E0 * m_i - 0.03E0 * c_u_g - 0.43E0 * c_g_r - 0.9E0 * c_r_i
       + 8.0E0 * c_i_z AS v__axis5,
   (m_i + 19.5E0) / 20.0E0 AS x_i
 FROM (
@@ -127,16 +127,16 @@ SELECT TOP 9223372036854775807
   z_complete, is_galaxy, noise_u, noise_g, noise_r, noise_i, noise_z, mag_err_u_in, mag_err_g_in,
   mag_err_r_in, mag_err_i_in, mag_err_z_in, m_i_raw, c_u_g_raw, c_g_r_raw, c_r_i_raw, c_i_z_raw,
   mag_u_in, mag_g_in, mag_r_in, mag_i_in, mag_z_in,
-  CASE WHEN m_i_raw < -1.59E0 THEN -1.59E0
+  CASE WHEN m_i_raw < -1.9E0 THEN -1.9E0
         ELSE CASE WHEN m_i_raw > 0.5E0 THEN 0.5E0 ELSE m_i_raw END END AS m_i,
-  CASE WHEN c_u_g_raw < -3.14E0 THEN -3.14E0
-        ELSE CASE WHEN c_u_g_raw > 4.37E0 THEN 4.37E0 ELSE c_u_g_raw END END AS c_u_g,
-  CASE WHEN c_g_r_raw < -0.86E0 THEN -0.86E0
-        ELSE CASE WHEN c_g_r_raw > 1.3E0 THEN 1.3E0 ELSE c_g_r_raw END END AS c_g_r,
-  CASE WHEN c_r_i_raw < -0.33E0 THEN -0.33E0
-        ELSE CASE WHEN c_r_i_raw > 0.55E0 THEN 0.55E0 ELSE c_r_i_raw END END AS c_r_i,
-  CASE WHEN c_i_z_raw < -0.96E0 THEN -0.96E0
-        ELSE CASE WHEN c_i_z_raw > 0.45E0 THEN 0.45E0 ELSE c_i_z_raw END END AS c_i_z
+  CASE WHEN c_u_g_raw < -4.27E0 THEN -4.27E0
+        ELSE CASE WHEN c_u_g_raw > 4.57E0 THEN 4.57E0 ELSE c_u_g_raw END END AS c_u_g,
+  CASE WHEN c_g_r_raw < -0.96E0 THEN -0.96E0
+        ELSE CASE WHEN c_g_r_raw > 1.62E0 THEN 1.62E0 ELSE c_g_r_raw END END AS c_g_r,
+  CASE WHEN c_r_i_raw < -0.41E0 THEN -0.41E0
+        ELSE CASE WHEN c_r_i_raw > 0.68E0 THEN 0.68E0 ELSE c_r_i_raw END END AS c_r_i,
+  CASE WHEN c_i_z_raw < -1.17E0 THEN -1.17E0
+        ELSE CASE WHEN c_i_z_raw > 0.57E0 THEN 0.57E0 ELSE c_i_z_raw END END AS c_i_z
 FROM (
 SELECT TOP 9223372036854775807
   z_complete, is_galaxy, mag_err_u_in, mag_err_g_in, mag_err_r_in, mag_err_i_in, mag_err_z_in,

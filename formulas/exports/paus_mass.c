@@ -1,5 +1,5 @@
 // Written by galaxy-annotator 0.1.0.
-// Mass formula paus-mass (linear, id 2870fe8affdd)
+// Mass formula paus-mass (linear, id 801ab482868b)
 //   Caution: Two parts are not the paper's: the digits before the decimal point of its constants
 //       were inferred, and the line between red and blue was fitted to DESI and SCOTCH galaxies.
 //   Population: A GALFORM mock of PAUS with observational errors: i < 24 and z < 2.
@@ -10,8 +10,8 @@
 //   Magnitudes: ordinary AB magnitudes in u, g, r, i; as in the training table
 //   Masses: log10 solar masses; H0 67.77, Omega_m 0.307, IMF kennicutt; trained on the GALFORM mock
 //       of PAUS
-//   Valid range: mag_i <= 24, -24.015 <= mag_u + aperture - dm <= -14.365, -25.195 <= mag_i +
-//       aperture - dm <= -17.815, -0.26 <= mag_g - mag_r <= 2.05, redshift <= 2, distance <= 19.2
+//   Valid range: mag_i <= 24, -24.295 <= mag_u + aperture - dm <= -13.205, -26.085 <= mag_i +
+//       aperture - dm <= -16.715, -0.27 <= mag_g - mag_r <= 2.4, redshift <= 2, distance <= 19.2
 //   Held-out accuracy: n 7980, rms 0.264, nmad 0.0889, bias -0.219, outlier_fraction 0.24,
 //       beyond_0.1 0.915, mae 0.238, coverage_68 0.77
 // Reads
@@ -157,9 +157,9 @@ GA_INLINE annotate_result annotate(
         & ga_le(distance, 51.4);
     const ga_test mass_complete = ga_gt(mag_u_in, 0.0) & ga_gt(mag_g_in, 0.0)
         & ga_gt(mag_r_in, 0.0) & ga_gt(mag_i_in, 0.0) & has_redshift;
-    const ga_test mass_inside = (ga_le(mag_i_in, 24.0) & ga_ge(u_mag, -23.17)
-          & ga_le(u_mag, -13.52) & ga_ge(i_mag, -24.35) & ga_le(i_mag, -16.97) & ga_ge(g_r, -0.26)
-          & ga_le(g_r, 2.05) & ga_le(redshift_in, 2.0) & ga_le(distance, 19.2))
+    const ga_test mass_inside = (ga_le(mag_i_in, 24.0) & ga_ge(u_mag, -23.45)
+          & ga_le(u_mag, -12.36) & ga_ge(i_mag, -25.24) & ga_le(i_mag, -15.87) & ga_ge(g_r, -0.27)
+          & ga_le(g_r, 2.4) & ga_le(redshift_in, 2.0) & ga_le(distance, 19.2))
         | ga_gt(ga_select(mass_in_reach, 0.0, 1.0), 0.0);
     const double mass_bits = ga_select(mass_complete, ga_select(mass_inside, 0.0, 4.0)
           + ga_select(mass_in_reach, 0.0, 8.0) + ga_select(is_galaxy, 0.0, 16.0), 1.0);

@@ -5,7 +5,7 @@ As a module:  from formula import predict
 As a script:  python formula.py IN.fits OUT.fits [--overwrite]
 """
 # Written by galaxy-annotator 0.1.0.
-# Mass formula paus-mass (linear, id 2870fe8affdd)
+# Mass formula paus-mass (linear, id 801ab482868b)
 #   Caution: Two parts are not the paper's: the digits before the decimal point of its constants
 #       were inferred, and the line between red and blue was fitted to DESI and SCOTCH galaxies.
 #   Population: A GALFORM mock of PAUS with observational errors: i < 24 and z < 2.
@@ -16,8 +16,8 @@ As a script:  python formula.py IN.fits OUT.fits [--overwrite]
 #   Magnitudes: ordinary AB magnitudes in u, g, r, i; as in the training table
 #   Masses: log10 solar masses; H0 67.77, Omega_m 0.307, IMF kennicutt; trained on the GALFORM mock
 #       of PAUS
-#   Valid range: mag_i <= 24, -24.015 <= mag_u + aperture - dm <= -14.365, -25.195 <= mag_i +
-#       aperture - dm <= -17.815, -0.26 <= mag_g - mag_r <= 2.05, redshift <= 2, distance <= 19.2
+#   Valid range: mag_i <= 24, -24.295 <= mag_u + aperture - dm <= -13.205, -26.085 <= mag_i +
+#       aperture - dm <= -16.715, -0.27 <= mag_g - mag_r <= 2.4, redshift <= 2, distance <= 19.2
 #   Held-out accuracy: n 7980, rms 0.264, nmad 0.0889, bias -0.219, outlier_fraction 0.24,
 #       beyond_0.1 0.915, mae 0.238, coverage_68 0.77
 # Reads
@@ -113,8 +113,8 @@ def predict(
         (mag_u_in > 0.0) & (mag_g_in > 0.0) & (mag_r_in > 0.0) & (mag_i_in > 0.0) & has_redshift
     )
     mass_inside = (
-        ((mag_i_in <= 24.0) & (u_mag >= -23.17) & (u_mag <= -13.52) & (i_mag >= -24.35)
-          & (i_mag <= -16.97) & (g_r >= -0.26) & (g_r <= 2.05) & (redshift_in <= 2.0)
+        ((mag_i_in <= 24.0) & (u_mag >= -23.45) & (u_mag <= -12.36) & (i_mag >= -25.24)
+          & (i_mag <= -15.87) & (g_r >= -0.27) & (g_r <= 2.4) & (redshift_in <= 2.0)
           & (distance <= 19.2)) | (select(mass_in_reach, 0.0, 1.0) > 0.0)
     )
     mass_bits = (
@@ -170,7 +170,7 @@ def _maths_for(*values):
 _BLOCK = 2880
 _SIZES = {"L": 1, "B": 1, "A": 1, "I": 2, "J": 4, "K": 8, "E": 4, "D": 8, "C": 8, "M": 16, "X": 1 / 8}
 _CODES = {"L": "c", "B": "B", "I": "h", "J": "i", "K": "q", "E": "f", "D": "d"}
-_PROVENANCE = {'ANNOTATE': 'galaxy-annotator 0.1.0', 'MFORMULA': 'paus-mass', 'MFORMID': '2870fe8affdd',
+_PROVENANCE = {'ANNOTATE': 'galaxy-annotator 0.1.0', 'MFORMULA': 'paus-mass', 'MFORMID': '801ab482868b',
     'MSTARH0': 67.77, 'MSTAROM': 0.307, 'MSTARIMF': 'kennicutt',
     'MSTARSRC': 'the GALFORM mock of PAUS', 'MSTARZ': 'Z_B',
     'ANNNOTES': "paus-mass: Two parts are not the paper''s: the digits before the ...",

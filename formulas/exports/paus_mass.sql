@@ -1,5 +1,5 @@
 -- Written by galaxy-annotator 0.1.0.
--- Mass formula paus-mass (linear, id 2870fe8affdd)
+-- Mass formula paus-mass (linear, id 801ab482868b)
 --   Caution: Two parts are not the papers: the digits before the decimal point of its constants
 --       were inferred, and the line between red and blue was fitted to DESI and SCOTCH galaxies.
 --   Population: A GALFORM mock of PAUS with observational errors: i < 24 and z < 2.
@@ -10,8 +10,8 @@
 --   Magnitudes: ordinary AB magnitudes in u, g, r, i, as in the training table
 --   Masses: log10 solar masses, H0 67.77, Omega_m 0.307, IMF kennicutt, trained on the GALFORM mock
 --       of PAUS
---   Valid range: mag_i <= 24, -24.015 <= mag_u + aperture - dm <= -14.365, -25.195 <= mag_i +
---       aperture - dm <= -17.815, -0.26 <= mag_g - mag_r <= 2.05, redshift <= 2, distance <= 19.2
+--   Valid range: mag_i <= 24, -24.295 <= mag_u + aperture - dm <= -13.205, -26.085 <= mag_i +
+--       aperture - dm <= -16.715, -0.27 <= mag_g - mag_r <= 2.4, redshift <= 2, distance <= 19.2
 --   Held-out accuracy: n 7980, rms 0.264, nmad 0.0889, bias -0.219, outlier_fraction 0.24,
 --       beyond_0.1 0.915, mae 0.238, coverage_68 0.77
 -- Reads
