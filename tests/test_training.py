@@ -130,13 +130,14 @@ def test_a_validation_table_scores_the_very_formula_that_is_saved():
         ({"form": "forest"}, "unknown form"),
         ({"error_features": True}, "needs the bands' errors"),
         ({"weights": "nothing"}, "no column nothing"),
+        ({"weights": "heavy"}, "rows count as 1:"),
         ({"validation": galaxies(10)}, "--validation: .* has 10"),
         ({"validation": {n: v - 7 * (n in "gri") for n, v in galaxies(99).items()}}, "one population"),
     ],
 )
 def test_impossible_requests_are_refused(options, words):
     with pytest.raises(InputError, match=words):
-        redshifts(galaxies(200), **options)
+        redshifts({**galaxies(200), "heavy": np.r_[1e9, np.ones(199)]}, **options)
 
 
 @pytest.mark.parametrize("form", ["auto", "blend"])

@@ -169,9 +169,8 @@ def absolute(band: str) -> Expr:
 
 def with_distance(frame: Frame, sample: Sample, scale: MassScale) -> Frame:
     """Add the step `dm`, which holds well beyond the highest redshift that gets a value."""
-    highest = round(
-        max(1.5 * float(sample["redshift"].max()), range_of(sample["redshift"]).far_high or 0) + 0.06, 2
-    )
+    z = sample["redshift"]
+    highest = round(max(1.5 * float(z.max()), range_of(z).far_high or 0) + 0.06, 2)
     modulus = distance_modulus("z_dm", highest, scale.h0 or DEFAULT_H0, scale.omega_m or DEFAULT_OMEGA_M)
     steps = Step("z_dm", parse(f"clamp(redshift, 1e-4, {highest})")), Step("dm", modulus)
     return frame.with_steps(*steps)

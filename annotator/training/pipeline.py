@@ -136,8 +136,8 @@ def _within_range(frame: Frame, sample: Sample) -> Sample:
 def _cues(frame: Frame, fit: Fit, baseline: Expr, residuals: Residuals) -> list[Expr]:
     """What the size of the error may depend on, the most telling first."""
     # The bands' errors enter the error by propagation alone, so that it is sure to grow with them.
-    others: list[Expr]
-    brightness, *others = (name for name in frame.variables if not name.startswith("log_err_"))
+    variables: list[Expr] = [name for name in frame.variables if not name.startswith("log_err_")]
+    brightness, *others = variables
     if frame.is_mass:
         (band,) = (band for band in frame.bands if band.name == frame.reference)
         others = [apply("-", f"mag_{band.name}", band.median or 0.0), *others]

@@ -103,6 +103,8 @@ class Sample:
         if len(self) < FEWEST_ROWS:
             reasons = "".join(f"; {count:,} left out: {reason}" for reason, count in self.left_out.items())
             raise InputError(f"training needs {FEWEST_ROWS} usable rows and has {len(self)}{reasons}.")
+        if (worth := len(self) / np.mean(self.weights**2)) < FEWEST_ROWS / 2:
+            raise InputError(f"--weights are so unequal that the rows count as {worth:.0f}: cap the largest.")
         return self
 
 

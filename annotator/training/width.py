@@ -22,6 +22,8 @@ from annotator.training.sample import Sample
 COVERAGE = 0.68
 MOST_CUES = 32
 ROWS_PER_CUE = 40
+#: With fewer held-out rows, finer corrections would only fit their noise.
+FEW_HELD_OUT = 500
 #: Larger magnitude errors say no more than "undetected".
 LARGEST_ERROR = 1.0
 #: The floors that are tried, as multiples of the variance that photometry leaves unexplained.
@@ -37,8 +39,14 @@ class Residuals:
     misses: FloatArray
     held_out: Array
 
+    @property
+    def are_few(self) -> bool:
+        return bool(self.held_out.sum() < FEW_HELD_OUT)
+
     def after_refit(self, misses: FloatArray) -> "Residuals":
         """For a later fit that saw every row. What it gained on the fitted rows it gains on new ones too."""
+        if self.are_few:
+            return self
         before, after = (
             np.quantile(np.abs(m[~self.held_out]), COVERAGE) + 1e-9 for m in (self.misses, misses)
         )
@@ -116,11 +124,14 @@ def _log_width(
     weights, held_out = residuals.sample.weights, residuals.held_out
     design = np.column_stack([np.ones(len(x)), x])
     values = _quantile_line(x, sizes, weights)
-    # Fitted rows understate how much harder the hard galaxies are.
-    shape = design[held_out] @ values
-    values *= 1 + _quantile_line(shape[:, None], sizes[held_out] - shape, weights[held_out])[1]
+    if not residuals.are_few:
+        # Fitted rows understate how much harder the hard galaxies are.
+        shape = design[held_out] @ values
+        values *= 1 + _quantile_line(shape[:, None], sizes[held_out] - shape, weights[held_out])[1]
     excess = sizes - design @ values
-    level = np.quantile(excess[held_out], COVERAGE, weights=weights[held_out], method="inverted_cdf")
+    # A new galaxy ranks among one more than the held-out rows, and those chose the fit that suits them.
+    share = min(COVERAGE * (1 + residuals.are_few * 1.5 / held_out.sum()), 1)
+    level = np.quantile(excess[held_out], share, weights=weights[held_out], method="inverted_cdf")
     values[0] += level
     loss = np.average((excess - level) * (COVERAGE - (excess < level)), weights=weights)
     line = linear(values, names, 0.002 / (np.sqrt((design**2).mean(0)) + 0.01))
