@@ -21,7 +21,7 @@ SIZES_BESIDE_BLENDS = (5, 10, 20, 40)
 #: Each blend's size, as a share of the largest that is allowed.
 BLEND_SHARES = (0.1, 0.22, 0.48, 1.0)
 #: Bends are used many times each, so without steps of their own they would make the text long.
-COMPACT_SHAPES = tuple(Shape(relations, bends=0) for relations in (2, 3, 4, 5))
+COMPACT_SHAPES = tuple(Shape(relations, bends=0) for relations in (2, 3, 5, 7))
 ROWS_PER_COEFFICIENT = 5
 #: More rows than this would choose the same terms.
 CHOOSING_ROWS = 100_000
