@@ -56,8 +56,11 @@ def sdss_main_z(data: Path) -> Formula:
 
 
 def sdss_main_mass(data: Path) -> Formula:
-    table, cosmology = data / "mass/sdss_train.fits", {"h0": 67.66, "omega_m": 0.31}
-    formula = train_mass(table, target="LOGMASS", redshift="Z", photometry=SDSS_MAIN, asinh=True, **cosmology)
+    table = data / "mass/sdss_train.fits"
+    # The masses were fitted in the cosmology of Planck 2018.
+    formula = train_mass(
+        table, target="LOGMASS", redshift="Z", photometry=SDSS_MAIN, asinh=True, h0=67.66, omega_m=0.31
+    )
     return _for_surveys(_with_source(formula, "kcorrect fits to SDSS model fluxes"), SDSS_PRESETS)
 
 
