@@ -1,12 +1,14 @@
-"""Headers as their original 80-character cards. astropy parses and formats the few that matter."""
+"""Headers as their original 80-character cards (FITS standard 4.0, section 4.2).
+
+Values are read and written here, and tested against astropy's: importing that takes as long as annotating
+several million rows.
+"""
 
 import math
 import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import TypeAlias
-
-from astropy.io.fits import Card, Undefined, VerifyError
 
 from annotator.errors import InputError
 
@@ -15,6 +17,11 @@ BLOCK = 2880
 END = "END".ljust(CARD)
 
 Value: TypeAlias = str | float | bool | None
+
+_STRING = re.compile(r" *'((?:[^']|'')*)' *(?:/.*)?")
+# Some writers leave a quote inside a string undoubled.
+_LOOSE_STRING = re.compile(r" *'(.*?)' *(?:/.*)?")
+_NUMBER = re.compile(r"[-+]? *(\d+\.?\d*|\.\d+)( *[ED] *[-+]? *\d+)?", re.IGNORECASE)
 
 
 class Header:
@@ -84,27 +91,37 @@ def keyword_of(card: str) -> str:
 @lru_cache(maxsize=8192)
 def value_of(card: str) -> Value:
     """A card's value. One that breaks the standard, as an unquoted string does, comes back as text."""
-    return _parse(card[:CARD].partition("=")[2].lstrip().ljust(CARD - 10)[: CARD - 10] + card[CARD:])
+    card = re.sub("[^ -~]", "?", card)
+    field = card[:CARD].partition("=")[2]
+    if (text := _string(field)) is None:
+        return _unquoted(field.partition("/")[0].strip())
+    for start in range(CARD, len(card), CARD):
+        text = text.removesuffix("&") + (_string(card[start + 8 : start + CARD]) or "")
+    return text
 
 
-# Columns share their formats and units.
-@lru_cache(maxsize=1024)
-def _parse(field: str) -> Value:
-    try:
-        value = Card.fromstring("VALUE   = " + re.sub("[^ -~]", "?", field)).rawvalue
-    except (VerifyError, ValueError):
-        return field.partition("/")[0].strip()
-    return None if isinstance(value, Undefined) else value
+def _string(field: str) -> str | None:
+    match = _STRING.fullmatch(field) or _LOOSE_STRING.fullmatch(field)
+    return match[1].replace("''", "'").rstrip() if match else None
+
+
+def _unquoted(word: str) -> Value:
+    if _NUMBER.fullmatch(word):
+        digits = word.replace(" ", "").upper().replace("D", "E")
+        return int(digits) if digits.lstrip("+-").isdecimal() else float(digits)
+    return {"T": True, "F": False, "": None}.get(word, word)
 
 
 @lru_cache(maxsize=1024, typed=True)
 def new_card(keyword: str, value: str | float, comment: str = "") -> str:
     """One card or, for long text, several. Text beyond printable ASCII gets Python's backslash escapes."""
     if keyword == "COMMENT":
-        return str(Card(keyword, _escaped(str(value))).image)
-    image = (
-        _text_card(keyword, _escaped(value)) if isinstance(value, str) else str(Card(keyword, value).image)
-    )
+        lines = re.findall(f".{{1,{CARD - 8}}}", _escaped(str(value))) or [""]
+        return "".join(f"COMMENT {line}".ljust(CARD) for line in lines)
+    if isinstance(value, str):
+        image = _text_card(keyword, _escaped(value))
+    else:
+        image = f"{keyword:8}= {str(value).upper():>20}".ljust(CARD)
     with_comment = f"{image.rstrip():30} / {comment}"
     return with_comment.ljust(CARD) if comment and len(with_comment) <= CARD else image
 
@@ -118,7 +135,7 @@ def _escaped(text: str) -> str:
 
 
 def _text_card(keyword: str, text: str) -> str:
-    """astropy would split a doubled quote between two cards."""
+    """A doubled quote is never split between two cards."""
     pieces = [""]
     for character in text:
         if len(pieces[-1]) + 1 + (character == "'") > CARD - 13:
