@@ -19,7 +19,7 @@ from annotator.formula.expression import LARGEST
 
 # Fusing a product and a sum only drops a rounding. Nothing may be reordered, and NaN must stay NaN.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
-_HELPER = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_HELPER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _inline = numba.njit(forceinline=True, **_HELPER)
 
 
