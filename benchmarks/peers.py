@@ -22,6 +22,17 @@ def astropy_table(formula, source, output):
     table.write(output)
 
 
+def astropy_blocks(formula, source, output):
+    import numpy as np
+    from astropy.table import Table
+
+    table = Table.read(source)
+    rows = np.asarray(table)
+    parts = [new_columns(formula, rows[start : start + 16_384]) for start in range(0, len(rows), 16_384)]
+    table.update({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    table.write(output)
+
+
 def fitsio_chunks(formula, source, output):
     import fitsio
     import numpy as np

@@ -55,7 +55,8 @@ def peer(name, source, formulas=BOTH, row_bytes=64, repeat=3):
 def annotation(data):
     source = write_fits("in.fits", records(galaxies()), 10_000_000)
     Path("formula.stilts").write_text(export(BOTH, "topcat"))
-    stilts = ("stilts", "tpipe", f"in={source}", "cmd=@formula.stilts", "out=out.fits", "ofmt=fits-basic")
+    tenth = write_fits("tenth.fits", records(galaxies()), 1_000_000)
+    stilts = ("stilts", "tpipe", f"in={tenth}", "cmd=@formula.stilts", "out=out.fits", "ofmt=fits-basic")
     costs = {
         "annotate, compiling": process(
             *(ANNOTATOR, "annotate", source, "-f", BOTH[0], "-f", BOTH[1], "-o", "out.fits"),
@@ -67,8 +68,9 @@ def annotation(data):
         "annotate, numpy only": ours(source, kernel="numpy", repeat=5),
         "plain copy": peer("plain_copy", source),
         "astropy Table": peer("astropy_table", source),
+        "astropy Table, computed in blocks": peer("astropy_blocks", source),
         "fitsio in chunks": peer("fitsio_chunks", source),
-        "STILTS": process(*stilts, output="out.fits", repeat=1),
+        "STILTS, a tenth of the rows": process(*stilts, output="out.fits", repeat=1),
     }
     show("Redshift and mass, 10 million rows", costs, "annotate")
 
