@@ -9,9 +9,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from annotator.formulas import gallery, learned, published
-
 from annotator.formula.model import Formula
+from annotator.formulas import gallery, learned, published
 
 FOLDER = Path(__file__).parent
 RECIPES: dict[str, Callable[[Path], Formula]] = {**learned.RECIPES, **published.RECIPES}

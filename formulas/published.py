@@ -9,13 +9,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from annotator.formulas.learned import BGS, SDSS_MAIN, SDSS_PRESETS, UGRIZ
 
-from annotator.catalogue.surveys import survey
 from annotator.formula.expression import Expr, apply, parse
 from annotator.formula.model import Band, Formula, MassScale
 from annotator.formula.photometry import Photometry
 from annotator.formula.steps import Range, Step, fill
+from annotator.formulas.learned import BGS, SDSS_MAIN, SDSS_PRESETS, UGRIZ
 from annotator.training.frame import Frame, range_of
 from annotator.training.mass import LUMINOSITY_MARGIN, absolute, read_mass_sample, with_distance
 from annotator.training.pipeline import held_out_scores, predict_sample
@@ -106,7 +105,7 @@ def paus(data: Path, *, errors: bool) -> Formula:
     formula = replace(
         frame.formula(steps, "linear"),
         mass=PAUS_SCALE,
-        photometry=(survey("cfhtlens"), _PLAIN),
+        photometry=(replace(_PLAIN, filters="MegaCam"),),
         redshift_scatter=PAUS_REDSHIFT_SCATTER * errors,
         coefficients=16,
     )

@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from annotator.formulas import gallery
-from annotator.formulas.build import RECIPES, build
-from annotator.formulas.learned import SDSS_MAIN
 from astropy.cosmology import FlatLambdaCDM
 from astropy.table import Table
 
 from annotator import Photometry, evaluate, load, survey
 from annotator.formula.file import built_in_names
+from annotator.formulas import gallery
+from annotator.formulas.build import RECIPES, build
+from annotator.formulas.learned import SDSS_MAIN
 
 PLAIN = Photometry(bands="u,g,r,i")
 

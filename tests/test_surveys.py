@@ -105,7 +105,6 @@ SURVEYS = {
         lambda b, m: {f"{b}_cModelFlux": _fluxes(m + 0.1, 31.4), f"{b}_cModelFluxErr": 20, "ebv": 0.1 / 2.70},
         {"refExtendedness": (1.0, 0.0)},
     ),
-    "cfhtlens": (lambda b, m: {f"MAG_{b}": m, f"MAGERR_{b}": 0.05}, {"star_flag": (0, 1)}),
     "des": (
         lambda b, m: {f"mag_auto_{b}_dered": m, f"magerr_auto_{b}": 0.05},
         {"extended_class_coadd": (2, 1)},
@@ -144,11 +143,11 @@ def test_training_on_a_survey(cli, tmp_path, name):
 
 def test_other_filters_are_refused_unless_mapped_by_hand():
     formula: Formula = magnitude_of("r", photometry=(survey("dc2"),))
-    table = {"r_cModelFlux": 1e4, "ebv": 0.0, "refExtendedness": 1, "MAG_r": 21.4, "star_flag": 0}
+    table = {"r_cModelFlux": 1e4, "ebv": 0.0, "refExtendedness": 1, "MAG_r": 21.4}
     for photometry in (survey("rubin"), Photometry(mag="MAG_{band}")):
         assert formula.predict(table, photometry=photometry)["z_phot"] == pytest.approx([2.14])
     with pytest.raises(InputError, match=r"trained on LSST filters.*map the columns by hand"):
-        formula.predict(table, photometry=survey("cfhtlens"))
+        formula.predict(table, photometry=survey("hsc"))
     assert survey("sdss").filters == survey("sdss-db").filters
 
 

@@ -15,8 +15,7 @@
 //   Held-out accuracy: n 7980, rms 0.264, nmad 0.0889, bias -0.219, outlier_fraction 0.24,
 //       beyond_0.1 0.915, mae 0.238, coverage_68 0.77
 // Reads
-//   magnitude: u=MAG_u, g=MAG_g, r=MAG_r, i=MAG_i
-//   condition: star_flag
+//   magnitude: u=u, g=g, r=r, i=i
 //   redshift: Z_B
 // Gives
 //   log_mstar: log10 of the stellar mass in solar masses
@@ -115,22 +114,20 @@ typedef struct {
 
 // One galaxy. Give NAN for a null. A result that has no value is NAN.
 GA_INLINE annotate_result annotate(
-    double mag_u,  // MAG_u: u-band magnitude
-    double mag_g,  // MAG_g: g-band magnitude
-    double mag_r,  // MAG_r: r-band magnitude
-    double mag_i,  // MAG_i: i-band magnitude
-    double star_flag,  // star_flag: a column that selects rows
+    double u,  // u: u-band magnitude
+    double g,  // g: g-band magnitude
+    double r,  // r: r-band magnitude
+    double i,  // i: i-band magnitude
     double z_b  // Z_B: redshift
 ) {
-    const double mag_u_in = ga_select(ga_finite(mag_u), mag_u, 0.0);
+    const double mag_u_in = ga_select(ga_finite(u), u, 0.0);
     const ga_test detected_u = ga_lt(mag_u_in, 35.0);
-    const double mag_g_in = ga_select(ga_finite(mag_g), mag_g, 0.0);
+    const double mag_g_in = ga_select(ga_finite(g), g, 0.0);
     const ga_test detected_g = ga_lt(mag_g_in, 35.0);
-    const double mag_r_in = ga_select(ga_finite(mag_r), mag_r, 0.0);
+    const double mag_r_in = ga_select(ga_finite(r), r, 0.0);
     const ga_test detected_r = ga_lt(mag_r_in, 35.0);
-    const double mag_i_in = ga_select(ga_finite(mag_i), mag_i, 0.0);
+    const double mag_i_in = ga_select(ga_finite(i), i, 0.0);
     const ga_test detected_i = ga_lt(mag_i_in, 35.0);
-    const ga_test is_galaxy = ga_finite(star_flag) & ga_eq(star_flag, 0.0);
     const double redshift_in = ga_select(ga_finite(z_b), z_b, 0.0);
     const ga_test has_redshift = ga_gt(redshift_in, 0.0);
     const double z_dm = ga_clamp(redshift_in, 0.0001, 3.06);
@@ -162,8 +159,8 @@ GA_INLINE annotate_result annotate(
           & ga_le(g_r, 2.4) & ga_le(redshift_in, 2.0) & ga_le(distance, 19.2))
         | ga_gt(ga_select(mass_in_reach, 0.0, 1.0), 0.0);
     const double mass_bits = ga_select(mass_complete, ga_select(mass_inside, 0.0, 4.0)
-          + ga_select(mass_in_reach, 0.0, 8.0) + ga_select(is_galaxy, 0.0, 16.0), 1.0);
-    const ga_test mass_usable = mass_complete & mass_in_reach & is_galaxy;
+          + ga_select(mass_in_reach, 0.0, 8.0), 1.0);
+    const ga_test mass_usable = mass_complete & mass_in_reach;
     annotate_result result;
     result.log_mstar = ga_select(mass_usable, mass_fit, NAN);
     result.log_mstar_err = ga_select(mass_usable, mass_width, NAN);
@@ -174,11 +171,10 @@ GA_INLINE annotate_result annotate(
 // n galaxies: an array for each input, then one for each result. The results must not overlap the rest.
 static inline void annotate_array(
     size_t n,
-    const double *GA_RESTRICT mag_u,
-    const double *GA_RESTRICT mag_g,
-    const double *GA_RESTRICT mag_r,
-    const double *GA_RESTRICT mag_i,
-    const double *GA_RESTRICT star_flag,
+    const double *GA_RESTRICT u,
+    const double *GA_RESTRICT g,
+    const double *GA_RESTRICT r,
+    const double *GA_RESTRICT i,
     const double *GA_RESTRICT z_b,
     double *GA_RESTRICT log_mstar,
     double *GA_RESTRICT log_mstar_err,
@@ -186,7 +182,7 @@ static inline void annotate_array(
 ) {
     for (size_t row = 0; row < n; row++) {
         const annotate_result result = annotate(
-            mag_u[row], mag_g[row], mag_r[row], mag_i[row], star_flag[row], z_b[row]);
+            u[row], g[row], r[row], i[row], z_b[row]);
         log_mstar[row] = result.log_mstar;
         log_mstar_err[row] = result.log_mstar_err;
         log_mstar_flag[row] = result.log_mstar_flag;

@@ -21,8 +21,7 @@ As a script:  python formula.py IN.fits OUT.fits [--overwrite]
 #   Held-out accuracy: n 7980, rms 0.264, nmad 0.0889, bias -0.219, outlier_fraction 0.24,
 #       beyond_0.1 0.915, mae 0.238, coverage_68 0.77
 # Reads
-#   magnitude: u=MAG_u, g=MAG_g, r=MAG_r, i=MAG_i
-#   condition: star_flag
+#   magnitude: u=u, g=g, r=r, i=i
 #   redshift: Z_B
 # Gives
 #   log_mstar: log10 of the stellar mass in solar masses
@@ -44,11 +43,10 @@ import sys
 
 #: For each argument of predict, its column, and its element if that is a vector.
 COLUMNS = {
-    "MAG_u": ('MAG_u', None),
-    "MAG_g": ('MAG_g', None),
-    "MAG_r": ('MAG_r', None),
-    "MAG_i": ('MAG_i', None),
-    "star_flag": ('star_flag', None),
+    "u": ('u', None),
+    "g": ('g', None),
+    "r": ('r', None),
+    "i": ('i', None),
     "Z_B": ('Z_B', None),
 }
 #: The results, with their FITS types.
@@ -61,29 +59,27 @@ _NAN = math.nan
 
 
 def predict(
-    *, MAG_u, MAG_g, MAG_r, MAG_i, star_flag, Z_B
+    *, u, g, r, i, Z_B
 ):
     """The results by name, NaN where there is no value. Takes numbers (None is null) or numpy arrays."""
     _maths = _maths_for(
-        MAG_u, MAG_g, MAG_r, MAG_i, star_flag, Z_B
+        u, g, r, i, Z_B
     )
     sqrt, log10, exp, minimum, maximum, clamp, select, finite = _maths.functions
-    MAG_u = _maths.number(MAG_u)
-    MAG_g = _maths.number(MAG_g)
-    MAG_r = _maths.number(MAG_r)
-    MAG_i = _maths.number(MAG_i)
-    star_flag = _maths.number(star_flag)
+    u = _maths.number(u)
+    g = _maths.number(g)
+    r = _maths.number(r)
+    i = _maths.number(i)
     Z_B = _maths.number(Z_B)
 
-    mag_u_in = select(finite(MAG_u), MAG_u, 0.0)
+    mag_u_in = select(finite(u), u, 0.0)
     detected_u = mag_u_in < 35.0
-    mag_g_in = select(finite(MAG_g), MAG_g, 0.0)
+    mag_g_in = select(finite(g), g, 0.0)
     detected_g = mag_g_in < 35.0
-    mag_r_in = select(finite(MAG_r), MAG_r, 0.0)
+    mag_r_in = select(finite(r), r, 0.0)
     detected_r = mag_r_in < 35.0
-    mag_i_in = select(finite(MAG_i), MAG_i, 0.0)
+    mag_i_in = select(finite(i), i, 0.0)
     detected_i = mag_i_in < 35.0
-    is_galaxy = finite(star_flag) & (star_flag == 0.0)
     redshift_in = select(finite(Z_B), Z_B, 0.0)
     has_redshift = redshift_in > 0.0
     z_dm = clamp(redshift_in, 0.0001, 3.06)
@@ -118,10 +114,9 @@ def predict(
           & (distance <= 19.2)) | (select(mass_in_reach, 0.0, 1.0) > 0.0)
     )
     mass_bits = (
-        select(mass_complete, select(mass_inside, 0.0, 4.0) + select(mass_in_reach, 0.0, 8.0)
-          + select(is_galaxy, 0.0, 16.0), 1.0)
+        select(mass_complete, select(mass_inside, 0.0, 4.0) + select(mass_in_reach, 0.0, 8.0), 1.0)
     )
-    mass_usable = mass_complete & mass_in_reach & is_galaxy
+    mass_usable = mass_complete & mass_in_reach
     return {
         "log_mstar": select(mass_usable, mass_fit, _NAN),
         "log_mstar_err": select(mass_usable, mass_width, _NAN),
@@ -176,7 +171,7 @@ _PROVENANCE = {'ANNOTATE': 'galaxy-annotator 0.1.0', 'MFORMULA': 'paus-mass', 'M
     'ANNNOTES': "paus-mass: Two parts are not the paper''s: the digits before the ...",
     'ANNCOLS': 'log_mstar,log_mstar_err,log_mstar_flag'}
 _TEXT_INPUTS = []
-_MEASURED = ['MAG_u', 'MAG_g', 'MAG_r', 'MAG_i', 'Z_B']
+_MEASURED = ['u', 'g', 'r', 'i', 'Z_B']
 
 
 def _read_header(stream, start):

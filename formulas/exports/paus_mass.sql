@@ -15,8 +15,7 @@
 --   Held-out accuracy: n 7980, rms 0.264, nmad 0.0889, bias -0.219, outlier_fraction 0.24,
 --       beyond_0.1 0.915, mae 0.238, coverage_68 0.77
 -- Reads
---   magnitude: u=MAG_u, g=MAG_g, r=MAG_r, i=MAG_i
---   condition: star_flag
+--   magnitude: u=u, g=g, r=r, i=i
 --   redshift: Z_B
 -- Gives
 --   log_mstar: log10 of the stellar mass in solar masses
@@ -43,42 +42,41 @@ SELECT TOP 2147483647
 FROM (
 SELECT TOP 2147483647
   g_r, z_b,
-  mag_u - v__dm + 0.845E0 AS u_mag,
-  mag_i - v__dm + 0.845E0 AS i_mag,
+  v__u - v__dm + 0.845E0 AS u_mag,
+  v__i - v__dm + 0.845E0 AS i_mag,
   -1.0E0 * FLOOR((v__valley - g_r) / (2.0E0 * ABS(v__valley - g_r) + 1.0E0)) AS mass_fit_test
 FROM (
 SELECT TOP 2147483647
-  g_r, z_b, mag_u, mag_i,
+  g_r, z_b, v__u, v__i,
   43.2289E0 + 5.0E0 * LOG10(z_dm * (1.0E0 + z_dm) / (1.0E0
           + z_dm * (0.22955E0 + z_dm * (0.10619E0
               + z_dm * (-0.042242E0 + z_dm * (0.0089173E0 + z_dm * (-0.0007851E0))))))) AS v__dm,
   valley_test * 1.26E0 + (1.0E0 - valley_test) * (0.55E0 + 2.8E0 * z_b) AS v__valley
 FROM (
 SELECT TOP 2147483647
-  z_b, mag_u, mag_i,
+  z_b, v__u, v__i,
   0.5E0 * (ABS(z_b - 0.0001E0) - ABS(z_b - 3.06E0)) + 1.53005E0 AS z_dm,
-  mag_g - mag_r AS g_r,
+  v__g - v__r AS g_r,
   -1.0E0 * FLOOR((1.26E0 - (0.55E0 + 2.8E0 * z_b)) / (2.0E0 * ABS(1.26E0
             - (0.55E0 + 2.8E0 * z_b)) + 1.0E0)) AS valley_test
 FROM (
 SELECT TOP 2147483647
-  1.0E0*t.MAG_u AS mag_u,
-  1.0E0*t.MAG_g AS mag_g,
-  1.0E0*t.MAG_r AS mag_r,
-  1.0E0*t.MAG_i AS mag_i,
+  1.0E0*t.u AS v__u,
+  1.0E0*t.g AS v__g,
+  1.0E0*t.r AS v__r,
+  1.0E0*t.i AS v__i,
   1.0E0*t.Z_B AS z_b
 FROM cfht.clens AS t
-WHERE t.MAG_u > 0
-  AND t.MAG_u < 35
-  AND t.MAG_g > 0
-  AND t.MAG_g < 35
-  AND t.MAG_r > 0
-  AND t.MAG_r < 35
-  AND t.MAG_i > 0
-  AND t.MAG_i <= 25
+WHERE t.u > 0
+  AND t.u < 35
+  AND t.g > 0
+  AND t.g < 35
+  AND t.r > 0
+  AND t.r < 35
+  AND t.i > 0
+  AND t.i <= 25
   AND t.Z_B > 0
   AND t.Z_B <= 2.2E0
-  AND t.star_flag = 0
 ) AS s1
 ) AS s2
 WHERE g_r BETWEEN -0.86E0 AND 2.65E0
