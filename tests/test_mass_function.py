@@ -88,7 +88,9 @@ def test_gaussian_scatter_gives_the_schechter_function_convolved_with_it(mock, m
 
 def test_nearby_photometric_redshifts_are_left_out_unless_asked_for(mock, formulas, measure):
     annotated = annotator.annotate({name: values[:20_000] for name, values in mock.items()}, formulas)
-    assert 0.12 <= measure(annotated, z_bins=[0, 0.3])["z_low"][0] <= 0.2
+    nearest = annotated["z_phot"] <= np.nanquantile(annotated["z_phot"], 0.1)
+    expected = 4 * annotated["z_phot_err"][nearest].mean()
+    assert measure(annotated, z_bins=[0, 0.3])["z_low"][0] == pytest.approx(expected, abs=0.012)
     without_errors = {name: values for name, values in annotated.items() if name != "z_phot_err"}
     assert measure(without_errors, z_bins=[0, 0.3])["z_low"][0] == 0.16
     assert measure(annotated, **TRUTH, z_bins=[0, 0.3])["z_low"][0] == 0.01
