@@ -113,7 +113,7 @@ def mass_function(
     curves = {ALL_FIELDS: list(range(len(areas)))} | {name: [n] for n, name in enumerate(areas) if field}
     result.update(sums.columns(curves, list(areas.values())))
     result.left_out = {reason: count for reason, count in left_out.items() if count}
-    result.columns_read = census.program.describe_inputs()
+    result.columns_read = census.program.columns_read
     result.notes = [*_assumptions(census, own, cosmology), *bin_notes, *warnings]
     result.cards = _cards(census, cosmology, sum(areas.values()), left_out[NO_REDSHIFT])
     return result

@@ -84,4 +84,4 @@ class Annotation:
     def notes(self) -> list[str]:
         """Lines for a header's comments: any cautions, the columns read and the flag bits."""
         bits = [f"flag bit {int(flag)}: {meaning}" for flag, meaning in FLAG_MEANINGS.items()]
-        return [*cautions(self.program.formulas), *self.program.describe_inputs(), *bits]
+        return [*cautions(self.program.formulas), *self.program.columns_read, *bits]

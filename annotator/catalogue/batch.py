@@ -8,7 +8,7 @@ from pathlib import Path
 from annotator.catalogue import hats
 from annotator.catalogue.annotation import Progress
 from annotator.catalogue.job import Job, Summary
-from annotator.catalogue.receipts import Receipts
+from annotator.catalogue.receipts import Receipt, Receipts
 from annotator.catalogue.tally import Tally
 from annotator.catalogue.tiles import Tile, find_tiles
 from annotator.catalogue.workers import run_tasks
@@ -41,7 +41,7 @@ class Batch:
 
     def run(self, tile: Tile, jobs: int = 1) -> Outcome:
         try:
-            receipt = self.receipts.check(tile)
+            receipt = Receipt(self.receipts, tile)
             if receipt.is_current:
                 return None
             tile.output.parent.mkdir(parents=True, exist_ok=True)

@@ -114,12 +114,11 @@ def open_tables(source: Any, *, hdu: int | str | None = None, names: list[str] |
     return [TextTable(path, names)]
 
 
-def _output_format(output: Path, source: Path | None = None) -> str:
-    """The format that a name asks for. One that asks for none may get that of the source."""
+def _output_format(output: Path, source: Path | None = None, own: str | None = None) -> str:
+    """The format that a name asks for. One that asks for none may get the source's `own`."""
     suffix = _suffix(output)
     kind = _BY_SUFFIX.get(suffix)
     if source is not None and suffix in ("", ".cat", _suffix(source)):
-        own = _input_format(source)
         # Some archives give ECSV the suffix .csv.
         kind = own if kind is None or (kind, own) == ("CSV", "ECSV") else kind
     if kind is None:
@@ -135,7 +134,8 @@ def write_annotated(
 ) -> Tally:
     """Write the annotated table to `temporary`, in the format that the name of `output` asks for."""
     source = table.path
-    old, new = _input_format(source) if source else None, _output_format(output, source)
+    old = _input_format(source) if source else None
+    new = _output_format(output, source, old)
     gzipped = _wants_gzip(output)
     if old == new == "FITS":
         from annotator.catalogue.fits.writing import write_fits

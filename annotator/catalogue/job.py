@@ -109,4 +109,4 @@ class Job:
             when_whole(temporary)
         counted = Tally.of_nothing(program)
         counted.add(replace(tally, suspects=[]))
-        return Summary(program.describe_inputs(), counted)
+        return Summary(program.columns_read, counted)

@@ -53,7 +53,7 @@ class ParquetTable:
     def _batches(self, names: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
         groups = map(self._layout.row_group, range(self._layout.num_row_groups))
         stored = sum(group.total_byte_size for group in groups) // max(self.rows, 1)
-        rows = min(max(BATCH_BYTES // max(stored, 8 * len(self.schema), 1), 64), 1 << 18)
+        rows = min(max(BATCH_BYTES // max(stored, 8 * len(self.schema), 1), 64), 1 << 17)
 
         def read() -> Iterator[pa.RecordBatch]:
             with self._open() as file:

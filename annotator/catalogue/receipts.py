@@ -30,41 +30,31 @@ class Receipts:
         parts = [*map(dumps, job.formulas)], job.request, job.hdu, job.names, job.keep
         return cls(folder, _digest(__version__, *parts))
 
-    def check(self, tile: Tile) -> "Receipt":
-        status = tile.source.stat()
-        in_place = tile.output.exists() and tile.source.samefile(tile.output)
-        state = None if in_place else (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        old = self.path(tile, tile.output) if tile.output.exists() else None
-        found = old.read_bytes() if old and old.exists() else None
-        wanted = _digest(self.settings, state).encode()
-        return Receipt(
-            self, tile, wanted, old, is_ours=found is not None and not in_place, is_current=found == wanted
-        )
 
-    def path(self, tile: Tile, content: Path) -> Path:
-        """The receipt for this tile's output, when it has the size and time of `content`."""
-        status = content.stat()
-        places = [
-            os.path.relpath(path.resolve(), self.folder.resolve()) for path in (tile.source, tile.output)
-        ]
-        return self.folder / ".annotator" / _digest(places, status.st_size, status.st_mtime_ns)
-
-
-@dataclass(frozen=True)
 class Receipt:
-    receipts: Receipts
-    tile: Tile
-    content: bytes
-    old: Path | None
-    #: The output is what an earlier run made from this file, untouched since.
-    is_ours: bool
-    is_current: bool
+    """One file's receipt, as it stands before the file is annotated."""
+
+    def __init__(self, receipts: Receipts, tile: Tile) -> None:
+        self._folder, self._output = receipts.folder / ".annotator", tile.output
+        self._places = [os.path.relpath(path, receipts.folder) for path in (tile.source, tile.output)]
+        status, exists = tile.source.stat(), tile.output.exists()
+        in_place = exists and tile.source.samefile(tile.output)
+        state = None if in_place else (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        self._content = _digest(receipts.settings, state).encode()
+        self._old = self._path(tile.output) if exists else None
+        found = self._old.read_bytes() if self._old and self._old.exists() else None
+        #: The output is what an earlier run made from this file, untouched since.
+        self.is_ours = found is not None and not in_place
+        self.is_current = found == self._content
+
+    def _path(self, output: Path) -> Path:
+        status = output.stat()
+        return self._folder / _digest(self._places, status.st_size, status.st_mtime_ns)
 
     def renew(self, temporary: Path) -> None:
-        path = self.receipts.path(self.tile, temporary)
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(self.content)
+        self._folder.mkdir(exist_ok=True)
+        self._path(temporary).write_bytes(self._content)
 
     def discard_old(self) -> None:
-        if self.old is not None and self.old != self.receipts.path(self.tile, self.tile.output):
-            self.old.unlink(missing_ok=True)
+        if self._old is not None and self._old != self._path(self._output):
+            self._old.unlink(missing_ok=True)

@@ -52,6 +52,8 @@ class Tally:
         return self.rows - self.flagged(column, NO_VALUE)
 
     def mostly_failed(self, column: str) -> bool:
+        if column not in self.counts or 2 * self.counts[column][0] > self.rows:
+            return False
         return self.with_values(column) < self.flagged(column, Flag.MISSING | Flag.OUTSIDE)
 
     def check(self, program: Program, label: str) -> None:

@@ -24,7 +24,7 @@ from annotator.errors import InputError
 from annotator.formula.inputs import Input
 from annotator.formula.numpy_kernel import Array
 
-BLOCK_CHARACTERS = 4 << 20
+BLOCK_CHARACTERS = 2 << 20
 MAX_LINE = 1 << 20
 
 

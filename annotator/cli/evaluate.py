@@ -44,7 +44,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _what_was_scored(evaluation: "Evaluation") -> Iterator[str]:
-    yield from ["Columns read:", *(f"  {line}" for line in evaluation.program.describe_inputs())]
+    yield from ["Columns read:", *(f"  {line}" for line in evaluation.program.columns_read)]
     if scale := evaluation.program.mass:
         yield f"Target read as {evaluation.unit}; estimates are {scale.describe()}"
     first, *others = evaluation.describe_rows()

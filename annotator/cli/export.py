@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> None:
             temporary.write_bytes(text.encode(errors="surrogateescape"))
     lines = []
     if arguments.to != "latex":
-        lines += ["Columns read:", *(f"  {line}" for line in program.describe_inputs())]
+        lines += ["Columns read:", *(f"  {line}" for line in program.columns_read)]
     if arguments.to == "sql":
         lines.append(f"The query has {len(text):,} characters.")
         if not arguments.keep:

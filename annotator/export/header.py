@@ -68,7 +68,7 @@ def describe(program: Program) -> Iterator[str]:
         if formula.scores:
             yield f"  Held-out accuracy: {accuracy(formula)}"
     yield "Reads"
-    yield from (f"  {line}" for line in program.describe_inputs())
+    yield from (f"  {line}" for line in program.columns_read)
     for zeropoint in {binding.zeropoint: None for binding in program.photometry if binding.zeropoint}:
         yield f"  a flux of 1 is magnitude {zeropoint:g}"
     if program.where_text:

@@ -80,7 +80,8 @@ class Program:
         inputs = tuple(item for item in self.inputs if item.name in used)
         return replace(self, inputs=inputs, steps=steps, outputs=outputs)
 
-    def describe_inputs(self) -> list[str]:
+    @cached_property
+    def columns_read(self) -> list[str]:
         """The columns that are read, a line for each kind."""
         groups: dict[str, list[str]] = {}
         for item in self.inputs:

@@ -162,7 +162,7 @@ def _read_rows(
     thinned = {item: values[rows].astype(float) for item, values in zip(program.inputs, inputs, strict=True)}
     check_magnitudes(table.label, thinned, photometry, photometry.bands, {})
     found = {item.kind: item.label for item in program.inputs if item.kind in wanted}
-    sample = Sample(columns, program.photometry[0], reference, softening, found, program.describe_inputs())
+    sample = Sample(columns, program.photometry[0], reference, softening, found, program.columns_read)
     sample = sample.keeping(selected, "not a galaxy, or not selected")
     sample = sample.keeping(complete[selected], "a band is missing")
     if "weight" in columns:
