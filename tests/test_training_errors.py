@@ -77,3 +77,12 @@ def test_a_population_within_every_colour_limit_is_still_flagged(formulas, surve
     strange = np.column_stack([np.zeros(500), np.cumsum(colours[extreme], axis=1)])
     table = dict(zip(BANDS, (strange - strange[:, [3]] + 20.5).T, strict=True))
     assert np.mean(formulas[0].predict(table)["z_phot_flag"] & 12 > 0) > 0.95
+
+
+def test_galaxies_well_beyond_the_samples_magnitude_limit_get_no_redshift():
+    mock = mock_catalogue(3000, seed=5, limit=21.0, noise=False)
+    formula = train_redshift(mock, target="z_true", photometry=mock.photometry, terms=8)
+    faintest = mock["i"] > 20.9
+    for shift, flag in (0.3, 4), (0.7, 8):
+        flags = formula.predict({band: mock[band][faintest] + shift for band in "ugriz"})["z_phot_flag"]
+        assert np.mean(flags == flag) > 0.98

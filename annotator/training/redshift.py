@@ -18,6 +18,9 @@ from annotator.training.searches import form_search
 
 FORMS = ("auto", "polynomial", "blend")
 
+#: A galaxy gets no redshift if it is this many magnitudes fainter than the training range.
+FAINT_MARGIN = 0.5
+
 
 def train_redshift(
     table: Any,
@@ -72,5 +75,15 @@ def redshift_frame(sample: Sample, *, error_features: bool = False) -> tuple[Fra
     variables = {f"m_{sample.reference}": f"mag_{sample.reference}", **colours(sample.bands)}
     frame = replace(start_frame(sample, is_mass=False), needs_errors=error_features)
     frame = frame.with_variables(sample, variables | (log_errors(sample.bands) if error_features else {}))
+    frame = _with_faint_edge(frame)
     limits = Range(significant(sample["target"].min(), 3), significant(sample["target"].max(), 3))
     return frame.with_ellipsoid(sample, frame.variables), limits
+
+
+def _with_faint_edge(frame: Frame) -> Frame:
+    """Spectroscopic samples end sharply, and most of a photometric catalogue lies just beyond that end."""
+    brightness, *others = frame.steps
+    limits = brightness.range
+    assert limits is not None and limits.high is not None and limits.far_high is not None
+    far_high = min(limits.far_high, round(limits.high + FAINT_MARGIN, 2))
+    return replace(frame, steps=(replace(brightness, range=replace(limits, far_high=far_high)), *others))

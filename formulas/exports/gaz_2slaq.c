@@ -1,5 +1,5 @@
 // Written by galaxy-annotator 0.1.0.
-// Redshift formula gaz-2slaq (gaz, id 3f844b4c0754)
+// Redshift formula gaz-2slaq (gaz, id f4b2b70c9cce)
 //   Caution: These are the paper's 20 terms with coefficients fitted anew: its printed ones are
 //       unusable.
 //   Population: Luminous red galaxies of the 2SLAQ survey: i < 20 and 0.4 < z < 0.7.
@@ -219,7 +219,7 @@ GA_INLINE annotate_result annotate(
           + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
             + noise_z * noise_z));
     const ga_test z_in_reach = detected_u & detected_g & detected_r & detected_i & detected_z
-        & ga_ge(m_i_raw, -2.14) & ga_le(m_i_raw, 1.05) & ga_ge(c_u_g_raw, -5.12)
+        & ga_ge(m_i_raw, -2.14) & ga_le(m_i_raw, 1.0) & ga_ge(c_u_g_raw, -5.12)
         & ga_le(c_u_g_raw, 6.35) & ga_ge(c_g_r_raw, -1.43) & ga_le(c_g_r_raw, 1.86)
         & ga_ge(c_r_i_raw, -0.56) & ga_le(c_r_i_raw, 0.77) & ga_ge(c_i_z_raw, -1.33)
         & ga_le(c_i_z_raw, 0.82) & ga_le(distance, 57.2);

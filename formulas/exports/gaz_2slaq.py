@@ -5,7 +5,7 @@ As a module:  from formula import predict
 As a script:  python formula.py IN.fits OUT.fits [--overwrite]
 """
 # Written by galaxy-annotator 0.1.0.
-# Redshift formula gaz-2slaq (gaz, id 3f844b4c0754)
+# Redshift formula gaz-2slaq (gaz, id f4b2b70c9cce)
 #   Caution: These are the paper's 20 terms with coefficients fitted anew: its printed ones are
 #       unusable.
 #   Population: Luminous red galaxies of the 2SLAQ survey: i < 20 and 0.4 < z < 0.7.
@@ -190,7 +190,7 @@ def predict(
     )
     z_in_reach = (
         detected_u & detected_g & detected_r & detected_i & detected_z & (m_i_raw >= -2.14)
-        & (m_i_raw <= 1.05) & (c_u_g_raw >= -5.12) & (c_u_g_raw <= 6.35) & (c_g_r_raw >= -1.43)
+        & (m_i_raw <= 1.0) & (c_u_g_raw >= -5.12) & (c_u_g_raw <= 6.35) & (c_g_r_raw >= -1.43)
         & (c_g_r_raw <= 1.86) & (c_r_i_raw >= -0.56) & (c_r_i_raw <= 0.77) & (c_i_z_raw >= -1.33)
         & (c_i_z_raw <= 0.82) & (distance <= 57.2)
     )
@@ -261,7 +261,7 @@ def _maths_for(*values):
 _BLOCK = 2880
 _SIZES = {"L": 1, "B": 1, "A": 1, "I": 2, "J": 4, "K": 8, "E": 4, "D": 8, "C": 8, "M": 16, "X": 1 / 8}
 _CODES = {"L": "c", "B": "B", "I": "h", "J": "i", "K": "q", "E": "f", "D": "d"}
-_PROVENANCE = {'ANNOTATE': 'galaxy-annotator 0.1.0', 'ZFORMULA': 'gaz-2slaq', 'ZFORMID': '3f844b4c0754',
+_PROVENANCE = {'ANNOTATE': 'galaxy-annotator 0.1.0', 'ZFORMULA': 'gaz-2slaq', 'ZFORMID': 'f4b2b70c9cce',
     'ANNNOTES': "gaz-2slaq: These are the paper''s 20 terms with coefficients fitt...",
     'ANNCOLS': 'z_phot,z_phot_err,z_phot_flag'}
 _TEXT_INPUTS = []

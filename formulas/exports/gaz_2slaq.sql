@@ -1,5 +1,5 @@
 -- Written by galaxy-annotator 0.1.0.
--- Redshift formula gaz-2slaq (gaz, id 3f844b4c0754)
+-- Redshift formula gaz-2slaq (gaz, id f4b2b70c9cce)
 --   Caution: These are the papers 20 terms with coefficients fitted anew: its printed ones are
 --       unusable.
 --   Population: Luminous red galaxies of the 2SLAQ survey: i < 20 and 0.4 < z < 0.7.
@@ -97,7 +97,7 @@ SELECT TOP 9223372036854775807
   c_g_r_raw, c_r_i_raw, c_i_z_raw, v__distance, x_r, x_z, x_i,
   x_r + (c_g_r + 1.6E0) / 20.0E0 AS x_g,
   CASE WHEN mag_u_in < 35.0E0 AND mag_g_in < 35.0E0 AND mag_r_in < 35.0E0 AND mag_i_in < 35.0E0
-        AND mag_z_in < 35.0E0 AND m_i_raw >= -2.14E0 AND m_i_raw <= 1.05E0 AND c_u_g_raw >= -5.12E0
+        AND mag_z_in < 35.0E0 AND m_i_raw >= -2.14E0 AND m_i_raw <= 1.0E0 AND c_u_g_raw >= -5.12E0
         AND c_u_g_raw <= 6.35E0 AND c_g_r_raw >= -1.43E0 AND c_g_r_raw <= 1.86E0
         AND c_r_i_raw >= -0.56E0 AND c_r_i_raw <= 0.77E0 AND c_i_z_raw >= -1.33E0
         AND c_i_z_raw <= 0.82E0 AND v__distance <= 57.2E0 THEN 1 ELSE 0 END AS z_in_reach
