@@ -140,6 +140,12 @@ def test_wrong_options_name_the_cause(options, cause):
         predict(table, **options)
 
 
+def test_a_table_with_a_presets_columns_is_pointed_to_it():
+    table = {f"{kind}_{band}": FLUX[:, 0] for kind in ("FLUX", "MW_TRANSMISSION") for band in "GRI"}
+    with pytest.raises(InputError, match=r"no column MAG_g.*FLUX_G.*try --survey legacy"):
+        predict(table | {"TYPE": ["EXP"] * 200}, mag="MAG_{band}")
+
+
 def test_a_band_cannot_be_another_formulas_redshift():
     with pytest.raises(InputError, match="both the g-band magnitude and the redshift"):
         annotate(TABLE, [REDSHIFT, MASS], redshift="G")

@@ -25,7 +25,25 @@ def bind(
     formulas = in_order(formulas)
     schema = Schema(table) if table is not None else None
     bindings = [_photometry(formula, formulas, request.photometry, schema) for formula in formulas]
-    return link(formulas, bindings, request, schema.resolve if schema else Input.split_index, extra)
+    try:
+        return link(formulas, bindings, request, schema.resolve if schema else Input.split_index, extra)
+    except InputError as error:
+        for formula, binding in zip(formulas, bindings, strict=True):
+            if schema and 0 <= _share_found(binding, formula.band_names, schema) < 0.99:
+                raise InputError(f"{error}{_preset_advice(formula, schema)}") from error
+        raise
+
+
+def _preset_advice(formula: Formula, schema: Schema) -> str:
+    from annotator.catalogue.surveys import presets, survey
+
+    for preset in map(survey, presets()):
+        if (
+            formula.filters in (None, preset.filters)
+            and _share_found(preset, formula.band_names, schema) == 1
+        ):
+            return f" It has the columns of a preset: try --survey {preset.survey}."
+    return ""
 
 
 def choose_table(tables: Sequence[AnyTable], attempt: Callable[[AnyTable], T]) -> tuple[AnyTable, T]:

@@ -36,7 +36,10 @@ class Schema:
     def _nearest(self, name: str) -> str:
         folded = name.lower()
         close = difflib.get_close_matches(folded, self._by_folded, n=4, cutoff=0.5)
-        close += [other for other in self._by_folded if folded in other.split("_") and other not in close]
+        # A band's other columns, such as FLUX_G for MAG_G, shortest first.
+        letter = {word for word in folded.split("_") if len(word) < 3 or word == folded}
+        alike = sorted((other for other in self._by_folded if letter & {*other.split("_")}), key=len)
+        close += [other for other in alike if other not in close]
         shown = [self._by_folded[key][0].name for key in (close or list(self._by_folded))[:6]]
         return f"{'The nearest are' if close else 'Its columns begin'} {', '.join(shown)}."
 

@@ -40,6 +40,7 @@ def check_magnitudes(
         if PLAUSIBLE[0] < median < PLAUSIBLE[1] and offset < LARGEST_OFFSET[kind] and spread < WIDEST_SPREAD:
             continue
         found = f"{item.label} of {label} gives magnitudes around {median:.3g}"
+        found += f", with a spread of {spread:.3g}" if spread >= WIDEST_SPREAD else ""
         expected = f" ({trained[band]:.3g} in training)" if band in trained else ""
         remedy = (
             f"the zero point {photometry.zeropoint:g} is probably wrong (22.5 for nanomaggies, "

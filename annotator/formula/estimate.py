@@ -24,17 +24,16 @@ class Estimate:
 
 def read_bands(linker: Linker, formula: Formula, photometry: Photometry, *, errors: bool) -> Estimate:
     """The start of an estimate: each band's magnitude and error, and the survey's cut."""
+    linker.next_formula()
+    errors = errors and photometry.has_errors
+    estimate = Estimate({"has_errors": float(errors)})
+    for band in formula.bands:
+        found = measure(linker, photometry, band.name, band.softening, errors=errors)
+        _add_band(linker, estimate, band, found, errors)
     if formula.needs_errors and not photometry.has_errors:
         raise InputError(
             f"{formula.name} uses the bands' errors as inputs: name them with --mag-err or --flux-err."
         )
-    linker.next_formula()
-    errors = errors and photometry.has_errors
-    estimate = Estimate({"has_errors": float(errors)})
-    measured = {}
-    for band in formula.bands:
-        found = measured[band.name] = measure(linker, photometry, band.name, band.softening, errors=errors)
-        _add_band(linker, estimate, band, found, errors)
     if formula.mass:
         estimate.values["aperture"] = _aperture(linker, estimate, formula, photometry)
     estimate.clear[Flag.UNSELECTED].append(linker.add("is_galaxy", galaxy_cut(linker, photometry)))
