@@ -16,8 +16,10 @@ _TEMPORARY = re.compile(r"\.(?P<name>.+)\.(?P<process>[1-9]\d{0,8})-[0-9a-f]{8}\
 _ACCESS_LIST = "system.posix_acl_access"
 
 
-def check_writable(path: str | PathLike[str], *, overwrite: bool) -> None:
-    """Refuse, before any work is done, an output that could not be written."""
+def check_writable(path: str | PathLike[str], *, overwrite: bool, inputs: Iterable[str | None] = ()) -> None:
+    """Refuse, before any work is done, an output that could not be written or would destroy an input."""
+    if os.path.exists(path) and any(i and os.path.exists(i) and os.path.samefile(i, path) for i in inputs):
+        raise InputError(f"{path} is an input: give the output another name.")
     _checked_target(path, overwrite)
 
 

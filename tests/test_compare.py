@@ -140,7 +140,7 @@ def test_the_ending_chooses_the_format_and_nothing_is_overwritten(command, tmp_p
         ("--split 9,0", "0 red"),
         ("--methods gp --save formulas", "has a formula"),
         ("--save test.fits", "not a directory"),
-        ("-o train.fits --overwrite", "is an input table"),
+        ("-o train.fits --overwrite", "is an input"),
     ],
 )
 def test_mistakes_are_refused(command, words, cause):

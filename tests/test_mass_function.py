@@ -90,11 +90,15 @@ def test_nearby_photometric_redshifts_are_left_out_unless_asked_for(mock, formul
     annotated = annotator.annotate({name: values[:20_000] for name, values in mock.items()}, formulas)
     nearest = annotated["z_phot"] <= np.nanquantile(annotated["z_phot"], 0.1)
     expected = 4 * annotated["z_phot_err"][nearest].mean()
-    assert measure(annotated, z_bins=[0, 0.3])["z_low"][0] == pytest.approx(expected, abs=0.012)
+    assert measure(annotated, redshift="z_phot", z_bins=[0, 0.3])["z_low"][0] == pytest.approx(
+        expected, abs=0.012
+    )
     without_errors = {name: values for name, values in annotated.items() if name != "z_phot_err"}
-    assert measure(without_errors, z_bins=[0, 0.3])["z_low"][0] == 0.16
+    assert measure(without_errors, redshift="z_phot", z_bins=[0, 0.3])["z_low"][0] == 0.16
     assert measure(annotated, **TRUTH, z_bins=[0, 0.3])["z_low"][0] == 0.01
-    asked = measure(annotated, z_bins=[0, 0.3], z_min=0.02)
+    with pytest.raises(InputError, match="which redshifts"):
+        measure(annotated)
+    asked = measure(annotated, redshift="z_phot", z_bins=[0, 0.3], z_min=0.02)
     assert asked["z_low"][0] == 0.02 and "Warning: photometric" in asked.notes[-1]
 
 

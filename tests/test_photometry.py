@@ -125,6 +125,7 @@ def test_an_exact_name_wins_over_another_case():
         ({"mag": "g,g,i"}, "both the g-band magnitude and the r-band magnitude"),
         ({"mag_err": "{band}"}, "both the g-band magnitude and the g-band magnitude error"),
         ({"mag": "g,r"}, "lists 2 items"),
+        ({"rename": {"R": "g"}}, "bands are g,i,r"),
         ({"bands": "r,i"}, "needs band g"),
         ({"mag": "M,r,i"}, "is a vector of 3"),
         ({"mag": "M[3],r,i"}, "no element 3"),
@@ -144,6 +145,27 @@ def test_a_table_with_a_presets_columns_is_pointed_to_it():
     table = {f"{kind}_{band}": FLUX[:, 0] for kind in ("FLUX", "MW_TRANSMISSION") for band in "GRI"}
     with pytest.raises(InputError, match=r"no column MAG_g.*FLUX_G.*try --survey legacy"):
         predict(table | {"TYPE": ["EXP"] * 200}, mag="MAG_{band}")
+
+
+def test_an_index_into_a_longer_vector_needs_the_bands():
+    table = {"M": np.column_stack([MAGS[:, 0] + 1, MAGS])}
+    with pytest.raises(InputError, match="--bands"):
+        predict(table, mag="M[{index}]")
+    result = predict(table, mag="M[{index}]", bands="u,g,r,i")
+    np.testing.assert_allclose(result["z_phot"], planted.true_redshift(TABLE), rtol=1e-6)
+
+
+def test_a_formula_trained_with_total_light_needs_it():
+    formula = replace(MASS, photometry=(Photometry(bands="g,r,i", total_mag="auto"),))
+    with pytest.raises(InputError, match="--total-mag"):
+        predict(TABLE, formula, mag="{band}")
+    result = predict(TABLE, formula, total_mag="i")
+    np.testing.assert_allclose(result["log_mstar"], planted.true_mass(TABLE, TABLE["z_spec"]), rtol=1e-6)
+
+
+def test_a_missing_redshift_is_not_matched_to_an_unread_band():
+    with pytest.raises(InputError, match="g-band magnitudes"):
+        replace(MASS, redshift_column="G").predict(TABLE)
 
 
 def test_a_band_cannot_be_another_formulas_redshift():

@@ -119,6 +119,11 @@ class Census:
             )
         z_phot = (survey.mass[: -len(MASS_COLUMN)] if self.is_annotated else "") + "z_phot"
         redshift = survey.redshift or str(self.stated.get("REDSHIFT") or z_phot)
+        if not survey.redshift and self.is_annotated and not any(self.stated.values()):
+            raise InputError(
+                f"{self.table.label} does not record which redshifts gave its masses: "
+                f"name them, as in --redshift {z_phot}."
+            )
         if not survey.redshift and not has(redshift):
             raise InputError(
                 f"{self.table.label} has no column {redshift}: name the redshifts in --redshift."

@@ -24,14 +24,31 @@ def bind(
     """The program for a table. Without one, as for an export, column names are taken as given."""
     formulas = in_order(formulas)
     schema = Schema(table) if table is not None else None
+    known = {band for formula in formulas for band in formula.band_names}
+    if strangers := [band for band in (request.photometry or Photometry()).rename if band not in known]:
+        raise InputError(f"--band {strangers[0]}=...: the formulas' bands are {','.join(sorted(known))}.")
     bindings = [_photometry(formula, formulas, request.photometry, schema) for formula in formulas]
     try:
-        return link(formulas, bindings, request, schema.resolve if schema else Input.split_index, extra)
+        program = link(formulas, bindings, request, schema.resolve if schema else Input.split_index, extra)
     except InputError as error:
         for formula, binding in zip(formulas, bindings, strict=True):
             if schema and 0 <= _share_found(binding, formula.band_names, schema) < 0.99:
                 raise InputError(f"{error}{_preset_advice(formula, schema)}") from error
         raise
+    if not request.redshift:
+        _check_stored_redshift(program)
+    return program
+
+
+def _check_stored_redshift(program: Program) -> None:
+    """A missing `Z` may be matched to the band `z`, which the linker sees only if a formula reads it."""
+    stored, binding = program.formulas[-1].redshift_column, program.photometry[-1]
+    loose = {item.label for item in program.inputs if item.kind == "redshift"} - {stored}
+    for band in binding.bands if loose and not binding.flux else ():
+        if binding.column("mag", band) in loose:
+            raise InputError(
+                f"there is no column {stored}, only {band}-band magnitudes: name the --redshift."
+            )
 
 
 def _preset_advice(formula: Formula, schema: Schema) -> str:
@@ -72,7 +89,10 @@ def _photometry(
                 f"{given.filters} filters: train a formula there, "
                 "or map the columns by hand with --mag or --flux."
             )
-        given = given if given.bands else replace(given, bands=_default_bands(formula, together, given))
+        if not given.bands:
+            given = replace(given, bands=_default_bands(formula, together, given))
+            _check_index(formula, given, schema)
+        _check_total(formula, given)
         return usable_errors(given, formula.band_names, schema) if given.survey else given
     if not formula.photometry:
         raise InputError(f"{formula.name} names no columns of its own: give --mag, --flux or --survey.")
@@ -101,6 +121,27 @@ def _default_bands(formula: Formula, together: Sequence[Formula], given: Photome
     if given.is_positional and len({trained(other) for other in together}) > 1:
         raise InputError("the formulas have different bands, so the order of the columns needs --bands.")
     return trained(formula)
+
+
+def _check_index(formula: Formula, given: Photometry, schema: Schema | None) -> None:
+    """Without --bands, {index} is safe where training used it too, or the vector has one element a band."""
+    if "{index}" not in (given.flux or given.mag or ""):
+        return
+    trained = formula.photometry[-1] if formula.photometry else Photometry()
+    if "{index}" in (trained.flux or trained.mag or ""):
+        return
+    vector = Input(given.column("flux" if given.flux else "mag", formula.reference)).split_index().column
+    if not (schema and schema.has(vector) and schema.find(vector, "the bands").length == len(given.bands)):
+        raise InputError(f"{{index}} counts the bands of {vector}: list all of them, in order, with --bands.")
+
+
+def _check_total(formula: Formula, given: Photometry) -> None:
+    trained_with_total = any(binding.total_mag or binding.total_flux for binding in formula.photometry[-1:])
+    if formula.mass and trained_with_total and not (given.total_mag or given.total_flux):
+        raise InputError(
+            f"{formula.name} was trained with a total magnitude: add --total-mag or --total-flux. "
+            f"If the bands are total already, name the {formula.reference}-band column there again."
+        )
 
 
 def _share_found(binding: Photometry, bands: Sequence[str], schema: Schema) -> float:

@@ -47,6 +47,8 @@ def run(arguments: Namespace) -> None:
         )
     say(cautions(formulas))
     report(summary)
+    if arguments.redshift and "phot" in arguments.redshift.lower() and not arguments.redshift_err:
+        say([f"warning: log_mstar_err takes {arguments.redshift} as exact: add --redshift-err."], aside=True)
     if not many:
         say([f"Wrote {arguments.output}"])
         return

@@ -73,8 +73,6 @@ def _check_outputs(arguments: Namespace) -> None:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is not a directory: --save takes one, and makes it if need be.")
         paths += [folder / f"{name}.json" for name in names] if folder.exists() else [folder]
-    tables = [Path(name) for name in (arguments.table, arguments.test, arguments.redshift_pairs) if name]
+    tables = arguments.table, arguments.test, arguments.redshift_pairs
     for path in paths:
-        if path.exists() and any(table.exists() and table.samefile(path) for table in tables):
-            raise InputError(f"{path} is an input table: give the output another name.")
-        check_writable(path, overwrite=arguments.overwrite)
+        check_writable(path, overwrite=arguments.overwrite, inputs=tables)

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from annotator.cli import options
 from annotator.cli.reporting import say
 from annotator.export.dialects import DIALECTS
-from annotator.output import whole_file
+from annotator.output import check_writable, whole_file
 
 _OWN = ("outputs", "dialect", "table", "limit", "exact_case", "function", "document", "where")
 
@@ -37,6 +37,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from annotator.export.targets import export_program
 
+    if arguments.output is not None:
+        check_writable(arguments.output, overwrite=arguments.overwrite, inputs=arguments.formulas)
     settings = options.formula_options(arguments) | options.new_column_options(arguments)
     settings |= {name: getattr(arguments, name) for name in _OWN}
     program, text = export_program(arguments.formulas, arguments.to, **settings)

@@ -101,7 +101,8 @@ def _add_form_options(parser: ArgumentParser, forms: tuple[str, ...]) -> None:
 def run(arguments: Namespace) -> None:
     import annotator
 
-    check_writable(arguments.output, overwrite=arguments.overwrite)
+    tables = arguments.table, arguments.validation, getattr(arguments, "redshift_pairs", None)
+    check_writable(arguments.output, overwrite=arguments.overwrite, inputs=tables)
     formula = getattr(annotator, f"train_{arguments.kind}")(
         arguments.table,
         photometry=options.photometry(arguments),

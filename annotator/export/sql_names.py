@@ -104,9 +104,9 @@ def _escaped(text: str, quote: str) -> str:
 
 def _refuse_twins(inputs: Sequence[Input]) -> None:
     seen: dict[str, Input] = {}
-    for item in inputs:
+    for item in (item for item in inputs if item.kind != "condition"):
         other = seen.setdefault(item.label.lower(), item)
-        if other.kind != item.kind:
+        if (other.kind, other.band) != (item.kind, item.band):
             raise InputError(
                 f"this dialect ignores case, so {other.label} (the {other.role}) and {item.label} "
                 f"(the {item.role}) would be one column: give the names that they have in the database."

@@ -16,6 +16,8 @@ from annotator.formula.steps import Step
 
 #: Marks the working columns, which are deleted at the end.
 _WORKING = "ga__"
+# The word NaN would find a column of that name first.
+_NAN = "(0.0 / 0.0)"
 _SYNTAX = Syntax(
     number=repr,
     name=lambda name: _WORKING + name,
@@ -69,7 +71,7 @@ def _from_value(
     blank, text = "false", f"toString({value})"
     match item.test:
         case None:
-            blank, outcome = "NaN", number
+            blank, outcome = _NAN, number
         case (operator, str() as wanted):
             # STILTS reads blank text as null; in FITS it is an ordinary value.
             wanted = wanted.rstrip(" ")
@@ -86,7 +88,7 @@ def topcat(program: Program, *, keep: Sequence[str] = (), limit: int | None = No
     twins = case_twins(program, keep)
     if odd := [name for name in keep if not _is_plain(name) or name in twins]:
         raise InputError(f"STILTS cannot be sure to pick column {odd[0]!r} by name: leave out --keep.")
-    results = [Step(o.name, Op("select", (o.valid, o.value, literal("NaN")))) for o in program.outputs]
+    results = [Step(o.name, Op("select", (o.valid, o.value, literal(_NAN)))) for o in program.outputs]
     *layers, last = plan(program.steps, results)
     notes = [
         *describe(program),

@@ -91,8 +91,10 @@ class Linker(Builder):
         if known.kind == "condition":
             known = self._inputs[key] = replace(found, name=known.name)
         same_formula = self._bands.setdefault(found.label, found)
-        if known.kind != found.kind or same_formula.band != found.band:
-            other = known if known.kind != found.kind else same_formula
+        # A band's own column may be named as its total light.
+        same_kind = known.kind.removeprefix("total_") == found.kind.removeprefix("total_")
+        if not same_kind or same_formula.band != found.band:
+            other = same_formula if same_kind else known
             raise InputError(
                 f"column {found.label} would be both the {other.role} and the {found.role}: "
                 "name a different column for each."

@@ -42,6 +42,10 @@ class Request:
     imf: str | None = None
     h0: float | None = None
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.photometry, Photometry | None):
+            raise InputError('photometry takes a Photometry(...), or a preset such as survey("sdss").')
+
 
 def in_order(formulas: Sequence[Formula]) -> tuple[Formula, ...]:
     """The redshift formula, then the mass formula."""

@@ -1,11 +1,11 @@
 // Written by galaxy-annotator 0.1.0.
 // Mass formula paus-mass (linear, id 801ab482868b)
 //   Caution: Two parts are not the paper's: the digits before the decimal point of its constants
-//       were inferred, and the line between red and blue was fitted to DESI and SCOTCH galaxies.
+//       were inferred, and the line between red and blue was fitted to DESI and SCOTCH galaxies. It
+//       is for CFHT MegaCam filters.
 //   Population: A GALFORM mock of PAUS with observational errors: i < 24 and z < 2.
-//   Limits: It comes from a simulation, for CFHT MegaCam filters. The error is the paper's scatter
-//       on its mock. The range is that of SDSS and SCOTCH galaxies. The paper's masses, in solar
-//       masses / h, are converted.
+//   Limits: It comes from a simulation. The error is the paper's scatter on its mock. The range is
+//       that of SDSS and SCOTCH galaxies. The paper's masses, in solar masses / h, are converted.
 //   Credit: Kumar et al. (2025), arXiv:2512.13389, section 4.4.
 //   Magnitudes: ordinary AB magnitudes in u, g, r, i; as in the training table
 //   Masses: log10 solar masses; H0 67.77, Omega_m 0.307, IMF kennicutt; trained on the GALFORM mock
