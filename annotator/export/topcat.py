@@ -90,6 +90,11 @@ def topcat(program: Program, *, keep: Sequence[str] = (), limit: int | None = No
         raise InputError(f"STILTS cannot be sure to pick column {odd[0]!r} by name: leave out --keep.")
     results = [Step(o.name, Op("select", (o.valid, o.value, literal(_NAN)))) for o in program.outputs]
     *layers, last = plan(program.steps, results)
+    # A column that no later layer reads is dropped, or every cache would copy it again.
+    held, spent = [item.name for item in program.inputs], []
+    for layer in layers:
+        spent.append([_SYNTAX.name(name) for name in held if name not in layer.carried])
+        held = [*layer.carried, *(step.name for step in layer.steps)]
     notes = [
         *describe(program),
         "Run: stilts tpipe in=IN.fits out=OUT.fits cmd=@THIS_FILE",
@@ -101,6 +106,7 @@ def topcat(program: Program, *, keep: Sequence[str] = (), limit: int | None = No
         limit=limit,
         inputs=[(_SYNTAX.name(item.name), _read(item, twins)) for item in program.inputs],
         layers=[[(_SYNTAX.name(s.name), render(s.expr, _SYNTAX)) for s in layer.steps] for layer in layers],
+        spent=spent,
         outputs=[(o, render(s.expr, _SYNTAX)) for o, s in zip(program.outputs, last.steps, strict=True)],
         working=_WORKING,
         keep=keep,
