@@ -115,7 +115,7 @@ def learners(data):
     print("\n| DC2 | Training, s | A million predictions, s | × the formula |\n|---|---|---|---|")
     print(f"| default formula, with errors and flags | {fitting:.3g} | {base:.3g} | 1 |")
     network = MLPRegressor(
-        (64, 64), activation="tanh", early_stopping=True, n_iter_no_change=30, max_iter=500
+        hidden_layer_sizes=(64, 64), activation="tanh", early_stopping=True, n_iter_no_change=30, max_iter=500
     )
     for name, model in {
         "random forest, 150 trees": RandomForestRegressor(
