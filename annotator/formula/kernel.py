@@ -10,7 +10,7 @@ from annotator.formula.expression import Op, walk
 from annotator.formula.numpy_kernel import Array, numpy_kernel
 from annotator.formula.program import Program
 
-# In rows times operations, of which numpy does about four a nanosecond. Loading cached code takes some
+# In rows times operations, of which numpy does about five a nanosecond. Loading cached code takes some
 # 30 ms. Compiling takes seconds, but only once for a formula and its binding.
 WORTH_LOADING = 1.5e8
 WORTH_COMPILING = 1.5e9
