@@ -63,6 +63,7 @@ def edited(**changes):
         (edited(steps=["value = (mag_g < 1) * 2", "error = 1"]), "needs a number"),
         (edited(steps=["x; import os = 1"]), "cannot name a step"),
         (edited(steps=[{"step": "value = mag_g", "low": 2, "high": 1}, "error = 1"]), "not in order"),
+        (edited(steps=["s0 = mag_g", *(f"s{n + 1} = s{n} + 1" for n in range(99))]), "chain"),
         (edited(steps=[f"s{n} = 1" for n in range(3000)]), "limit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -70,6 +71,14 @@ def edited(**changes):
 def test_a_bad_file_gets_one_line(cli, tmp_path, content, cause):
     (tmp_path / "f.json").write_bytes(content)
     assert cause in cli("show", tmp_path / "f.json", check=False).refusal()
+
+
+def test_steps_too_deep_for_a_dialect_get_one_line(cli, tmp_path):
+    chain = [f"s{n + 1} = s{n} * 1.1" + " + mag_r" * 90 for n in range(77)]
+    ranged = {"step": "value = s77", "far_high": 1.0}
+    (tmp_path / "f.json").write_bytes(edited(steps=["s0 = mag_g", *chain, ranged, "error = 1"]))
+    command = ("export", "-f", tmp_path / "f.json", "--to", "sql", "--dialect", "qserv")
+    assert cli(*command, check=False).refusal()
 
 
 def places(node):

@@ -58,7 +58,10 @@ def export_program(
         new = {output.name.lower() for output in program.outputs}
         if clashes := [name for name in options["keep"] if name.lower() in new]:
             raise InputError(f"--keep names {clashes[0]}, which is also a new column: give those a --prefix.")
-    return program, TARGETS[to](program, **options)
+    try:
+        return program, TARGETS[to](program, **options)
+    except RecursionError:
+        raise InputError(f"the formula's steps are nested too deeply to be written as {to}.") from None
 
 
 def _listed(names: Sequence[str] | str) -> list[str]:

@@ -15,6 +15,8 @@ from annotator.formula.printer import render
 from annotator.formula.steps import Step, needed
 
 MAX_STEPS = 2_000
+#: The most steps that may each depend on the one before. Exporters follow such chains recursively.
+MAX_CHAIN = 80
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class Formula:
         known = {f"{prefix}_{band}" for band in self.band_names for prefix in ("mag", "err")}
         known |= {"has_errors", "redshift", "aperture"} if self.mass else {"has_errors"}
         conditions: set[str] = set()
+        chains: dict[str, int] = {}
         for step in self.steps:
             if not re.fullmatch(r"[A-Za-z]\w{0,63}", step.name, re.ASCII) or step.name in FUNCTIONS:
                 raise InputError(f"{step.name[:80]!r} cannot name a step.")
@@ -107,6 +110,9 @@ class Formula:
                     f"step {step.name} uses {unknown[0][:80]!r}, which is not defined before it."
                 )
             check_types(step.expr, conditions)
+            chains[step.name] = 1 + max((chains.get(name, 0) for name in names(step.expr)), default=0)
+            if chains[step.name] > MAX_CHAIN:
+                raise InputError(f"step {step.name} ends a chain of more than {MAX_CHAIN} steps, the limit.")
             known.add(step.name)
             if is_condition(step.expr, conditions):
                 conditions.add(step.name)
