@@ -21,6 +21,15 @@ def test_no_output_replaces_an_input(cli, tmp_path):
     assert (table.read_bytes(), formula.read_bytes()) == before
 
 
+def test_a_run_says_when_it_found_no_error_columns(cli, tmp_path):
+    table = Table(planted.galaxies(10))
+    planted.REDSHIFT.save(tmp_path / "z.json")
+    for name, columns in ("with", table), ("without", table["g", "r", "i"]):
+        columns.write(tmp_path / f"{name}.fits")
+        result = cli("annotate", tmp_path / f"{name}.fits", "-f", tmp_path / "z.json", "-o", tmp_path / name)
+        assert ("no error columns" in result.out) == (name == "without")
+
+
 @pytest.mark.parametrize("words", [["frobnicate"], ["annotate", "t.fits"], ["show", "nothing"]])
 def test_a_usage_error_is_one_line(cli, words):
     assert cli(*words, check=False).refusal()

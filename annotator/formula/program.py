@@ -87,7 +87,12 @@ class Program:
         for item in self.inputs:
             entry = f"{item.band}={item.label}" if item.band else item.label
             groups.setdefault(replace(item, band=None).role, []).append(entry)
-        return [f"{role}: {', '.join(dict.fromkeys(entries))}" for role, entries in groups.items()]
+        lines = [f"{role}: {', '.join(dict.fromkeys(entries))}" for role, entries in groups.items()]
+        if any(
+            f.uses_errors and not p.has_errors for f, p in zip(self.formulas, self.photometry, strict=False)
+        ):
+            lines.append("no error columns: the error estimates do without them")
+        return lines
 
     @cached_property
     def fingerprint(self) -> str:
