@@ -10,9 +10,10 @@ import numpy as np
 
 from annotator.analysis.metrics import scores
 from annotator.analysis.report import check_folder, write_report
-from annotator.catalogue.annotate import Formulas, open_bound
+from annotator.catalogue.annotate import open_bound
 from annotator.catalogue.annotation import Annotation, Progress
 from annotator.catalogue.columns import Schema
+from annotator.catalogue.job import Formulas
 from annotator.catalogue.table import Table
 from annotator.catalogue.tally import Tally
 from annotator.errors import InputError

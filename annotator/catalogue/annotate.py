@@ -1,18 +1,15 @@
 """The library's ways to apply formulas: to a table in memory, to a file, or to many."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from annotator.catalogue.annotation import Annotation, Progress
 from annotator.catalogue.job import Formulas, Job
 from annotator.catalogue.memory import MemoryTable
 from annotator.catalogue.table import Table
-from annotator.catalogue.tally import Tally
 from annotator.errors import InputError
 from annotator.formula.numpy_kernel import Array
 from annotator.formula.program import Program
@@ -27,25 +24,11 @@ def open_bound(source: Any, formulas: Formulas, **options: Any) -> tuple[Table, 
     return Job.of(formulas, **options).open(source)
 
 
-def computed_blocks(table: Table, program: Program) -> Iterator[dict[str, Array]]:
-    """The program's outputs for each block of rows. Implausible magnitudes raise InputError at the end."""
-    tally = Tally()
-    for inputs in table.blocks(program.inputs):
-        annotation = Annotation(program, rows=getattr(table, "rows", None) or len(inputs[0]))
-        new, part = annotation.compute(inputs, threads=available_cores())
-        tally.add(part)
-        yield new
-    tally.check(program, table.label)
-
-
 def compute_all(table: Table, program: Program) -> dict[str, Array]:
-    blocks = list(computed_blocks(table, program))
-    if len(blocks) == 1:
-        return blocks[0]
-    return {
-        name: np.concatenate([np.empty(0, dtype), *(block[name] for block in blocks)])
-        for name, dtype in Annotation(program).dtypes.items()
-    }
+    """The program's outputs. Implausible magnitudes raise InputError."""
+    columns, tally = Annotation(program).compute_table(table, threads=available_cores())
+    tally.check(program, table.label)
+    return columns
 
 
 def predict(source: Any, formulas: Formulas, **options: Any) -> dict[str, Array]:

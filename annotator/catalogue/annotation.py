@@ -1,11 +1,12 @@
 """One table's annotation, as the writers of every format see it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from annotator import __version__
+from annotator.catalogue.table import Table
 from annotator.catalogue.tally import Tally
 from annotator.formula.kernel import kernel_for
 from annotator.formula.model import cautions
@@ -57,6 +58,23 @@ class Annotation:
             for counted in pool.map(compute_from, range(0, rows, _THREAD_ROWS)):
                 tally.add(counted)
         return new, tally
+
+    def compute_table(
+        self, table: Table, *, threads: int = 1, progress: Progress = lambda done, total: None
+    ) -> tuple[dict[str, Array], Tally]:
+        """New columns for a whole table, in memory."""
+        blocks, tally, total = [], Tally(), getattr(table, "rows", None)
+        for inputs in table.blocks(self.program.inputs):
+            new, part = replace(self, rows=self.rows or total or len(inputs[0])).compute(inputs, threads)
+            blocks.append(new)
+            tally.add(part)
+            progress(part.rows, total)
+        if len(blocks) == 1:
+            return blocks[0], tally
+        return {
+            name: np.concatenate([np.empty(0, dtype), *(block[name] for block in blocks)])
+            for name, dtype in self.dtypes.items()
+        }, tally
 
     def provenance(self) -> list[tuple[str, str | float, str]]:
         """What a file's header records, as (FITS keyword, value, comment). Text may be any Unicode."""

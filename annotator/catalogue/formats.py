@@ -6,8 +6,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from annotator.catalogue.annotation import Annotation, Progress
 from annotator.catalogue.files import cause, is_gzipped, open_input, open_output, reading
 from annotator.catalogue.memory import MemoryTable
@@ -152,24 +150,13 @@ def write_annotated(
     cards = cards_of(annotation, table.meta)
     if old == new and new in ("HDF5", "Parquet"):
         return table.annotate(annotation, temporary, cards, progress)
-    columns, tally = _new_columns(table, annotation, progress)
+    columns, tally = annotation.compute_table(table, progress=progress)
     if old == new == "VOTable" and annotation.keep is None:
         with open_output(temporary, gzipped=gzipped) as stream:
             table.write_with(columns, stream, cards)
     else:
         _convert(table, annotation.keep, columns, cards, new, temporary, output)
     return tally
-
-
-def _new_columns(table: Any, annotation: Annotation, progress: Progress) -> tuple[dict[str, Any], Tally]:
-    parts, tally = {name: [np.empty(0, dtype)] for name, dtype in annotation.dtypes.items()}, Tally()
-    for inputs in table.blocks(annotation.program.inputs):
-        new, part = annotation.compute(inputs)
-        for name, values in new.items():
-            parts[name].append(values)
-        tally.add(part)
-        progress(part.rows, getattr(table, "rows", None))
-    return {name: np.concatenate(blocks) for name, blocks in parts.items()}, tally
 
 
 def write_table(
