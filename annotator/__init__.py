@@ -10,25 +10,15 @@ _HOMES = {
     "InputError": "errors",
     "Photometry": "formula.photometry",
     "annotate": "catalogue.annotate",
-    "evaluate": "analysis.evaluation",
+    "evaluate": "analysis.evaluation.scoring",
     "load": "formula.file",
-    "mass_function": "analysis.mass_function",
-    "survey": "catalogue.surveys",
+    "mass_function": "analysis.mass_function.estimate",
+    "survey": "link.surveys",
     "train_mass": "training.mass",
+    "train_property": "training.property",
     "train_redshift": "training.redshift",
 }
-__all__ = [
-    "Formula",
-    "InputError",
-    "Photometry",
-    "annotate",
-    "evaluate",
-    "load",
-    "mass_function",
-    "survey",
-    "train_mass",
-    "train_redshift",
-]
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:

@@ -16,7 +16,7 @@ from astropy.table import Table
 
 import annotator
 from annotator import Photometry
-from annotator.analysis.metrics import residual, scores
+from annotator.science.metrics import scores
 
 UGRIZ = "u,g,r,i,z"
 #: Each set's files, photometry, target and, for masses, redshift.
@@ -103,9 +103,9 @@ def measure(formula, table, target):
     forced, _, _ = unguarded(formula).predict(table).values()
     given, complete = np.isfinite(value), np.isfinite(forced)
     covered = 100.0 * (np.abs(value - truth) <= error)[given]
-    rest = np.abs(residual("mass", forced, truth))[complete & ~given]
-    row = headline(formula.kind, value, truth, error)
-    row |= {f"{name}, all": score for name, score in headline(formula.kind, forced, truth, error).items()}
+    rest = np.abs(forced - truth)[complete & ~given]
+    row = headline(formula.quantity, value, truth, error)
+    row |= {f"{name}, all": score for name, score in headline(formula.quantity, forced, truth, error).items()}
     row |= {"with values %": 100 * given.mean(), "mae, the rest": rest.mean() if len(rest) else np.nan}
     row["covered %"] = covered.mean()
     for key, names in (
@@ -115,7 +115,7 @@ def measure(formula, table, target):
         row |= zip(names, map(np.mean, np.array_split(covered[np.argsort(key[given])], 3)), strict=True)
     if formula.uses_errors and not formula.needs_errors:
         value, error, _ = formula.predict(table, photometry=formula.photometry[0].without_errors()).values()
-        row["no error columns"] = 100 * scores(formula.kind, value, truth, error)["coverage_68"]
+        row["no error columns"] = 100 * scores(formula.quantity, value, truth, error)["coverage_68"]
     size = formula.coefficients
     return row | {"coefficients": size, "with range": size + formula.training["range_numbers"]}
 

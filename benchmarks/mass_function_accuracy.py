@@ -3,8 +3,8 @@
 import numpy as np
 
 import annotator
-from annotator.analysis.mock import mock_catalogue
-from annotator.analysis.mock_galaxies import schechter
+from annotator.analysis.mock.catalogue import mock_catalogue
+from annotator.analysis.mock.galaxies import schechter
 
 ROWS = 1_000_000
 SURVEYS = {

@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from annotator import Photometry, load
-from annotator.export.dialects import DIALECTS
-from annotator.export.sql_expressions import Printer, as_number
-from annotator.export.sql_names import Names, alias
-from annotator.export.targets import export_program
+from annotator.engine.numpy_kernel import numpy_kernel
+from annotator.export.sql.dialects import DIALECTS
+from annotator.export.sql.expressions import Printer, as_number
+from annotator.export.sql.names import Names, alias
+from annotator.export.targets import ExportOptions, export_program
 from annotator.formula.expression import apply
-from annotator.formula.numpy_kernel import run_exactly
-from annotator.formula.program import Output
+from annotator.link.program import Output
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import engines
@@ -44,7 +44,10 @@ def each_step_once(program, table):
     """The columns of the reference's table, and its select list."""
     names = [item.name for item in (*program.inputs, *program.steps)]
     probes = [Output(alias(n), apply("select", n, 1.0, 0.0) if n in program.conditions else n) for n in names]
-    values = run_exactly(program.giving(tuple(probes)), [table[item.column] for item in program.inputs])
+    values = {probe.name: np.empty(len(table["id"])) for probe in probes}
+    numpy_kernel(program.giving(tuple(probes)))(
+        [table[item.column] for item in program.inputs], [*values.values()]
+    )
     tests = set(map(alias, program.conditions))
     printer = Printer(program, Names(DIALECTS["postgres"], program, (), False))
     exprs = [as_number(s.expr) if s.name in program.conditions else s.expr for s in program.steps]
@@ -70,7 +73,7 @@ def main():
             first = load(chain[0])
             table, photometry = galaxies(first), Photometry(bands=first.band_names, mag_err="{band}_err")
             program, query = export_program(
-                chain, "sql", dialect="postgres", keep="id", photometry=photometry
+                chain, "sql", ExportOptions(dialect="postgres", keep="id", photometry=photometry)
             )
             columns, steps = each_step_once(program, table)
             database.load("steps", {"id": table["id"], **columns})

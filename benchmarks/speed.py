@@ -16,7 +16,7 @@ from astropy.table import Table
 from timing import ANNOTATOR, call, process, records, show, write_fits
 
 import annotator
-from annotator.analysis.mock import mock_catalogue
+from annotator.analysis.mock.catalogue import mock_catalogue
 from annotator.export.targets import export
 
 PEERS = Path(__file__).resolve().with_name("peers.py")

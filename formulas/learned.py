@@ -6,15 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from annotator.catalogue.surveys import survey
 from annotator.formula.model import Formula
 from annotator.formula.photometry import Photometry
-from annotator.training.frame import colours, start_frame
-from annotator.training.gaz import fit_given_terms
+from annotator.formula.quantity import REDSHIFT
+from annotator.link.surveys import survey
+from annotator.training.forms.gaz import fit_given_terms
+from annotator.training.forms.searches import form_search
+from annotator.training.frame import colours, observed_frame, start_frame
 from annotator.training.mass import train_mass
-from annotator.training.pipeline import fit_formula, generator
-from annotator.training.redshift import read_redshift_sample, redshift_frame, train_redshift
-from annotator.training.searches import form_search
+from annotator.training.options import TrainOptions
+from annotator.training.pipeline import fit_formula
+from annotator.training.redshift import read_redshift_sample, redshift_limits, train_redshift
 
 UGRIZ = "u,g,r,i,z"
 SDSS_PRESETS = (survey("sdss-db"), survey("sdss"))
@@ -36,16 +38,16 @@ def _for_surveys(formula: Formula, presets: Sequence[Photometry]) -> Formula:
 def gaz_2slaq(data: Path) -> Formula:
     # The sample's colour cuts are sharp in these columns, and were made on dereddened model magnitudes.
     photometry = Photometry(bands=UGRIZ, mag_err="{band}_err", dereddened=True, aperture="model")
-    sample = read_redshift_sample(
-        data / "redshift/2slaq_train.fits",
+    options = TrainOptions(
         target="z_spec",
         photometry=photometry,
         asinh=True,
         validation=data / "redshift/2slaq_valid.fits",
     )
+    sample = read_redshift_sample(data / "redshift/2slaq_train.fits", options)
     terms = [tuple(sorted(map("ugriz".index, term))) for term in GAZ_TERMS.split(",")]
-    frame, limits = redshift_frame(sample)
-    return _for_surveys(fit_given_terms(sample, frame, generator(0), limits, terms), SDSS_PRESETS)
+    frame, limits = observed_frame(sample, REDSHIFT), redshift_limits(sample)
+    return _for_surveys(fit_given_terms(sample, frame, options.generator(), limits, terms), SDSS_PRESETS)
 
 
 def sdss_main_z(data: Path) -> Formula:
@@ -67,14 +69,14 @@ def sdss_main_mass(data: Path) -> Formula:
 def sdss_boss_z(data: Path) -> Formula:
     """From colours alone: the table's magnitudes are about one fainter than model magnitudes."""
     photometry = Photometry(bands=UGRIZ, mag="MAG_{band}", mag_err="MAGERR_{band}")
-    sample = read_redshift_sample(
-        data / "redshift/boss_train.fits", target="Z", photometry=photometry, asinh=True
-    )
-    _, limits = redshift_frame(sample)
-    frame = start_frame(sample, is_mass=False).with_variables(sample, {"m_i": "mag_i"}, held=False)
+    options = TrainOptions(target="Z", photometry=photometry, asinh=True)
+    sample = read_redshift_sample(data / "redshift/boss_train.fits", options)
+    frame = start_frame(sample, REDSHIFT).with_variables(sample, {"m_i": "mag_i"}, held=False)
     frame = replace(frame, variables=()).with_variables(sample, colours(sample.bands))
-    frame, rng = frame.with_ellipsoid(sample, frame.variables), generator(0)
-    formula = fit_formula(sample, frame, form_search("auto", frame, rng), rng, limits=limits)
+    frame, rng = frame.with_ellipsoid(sample, frame.variables), options.generator()
+    formula = fit_formula(
+        sample, frame, form_search(options, frame, rng), rng, limits=redshift_limits(sample)
+    )
     return replace(_for_surveys(formula, SDSS_PRESETS), aperture=None)
 
 

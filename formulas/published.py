@@ -13,12 +13,14 @@ import numpy as np
 from annotator.formula.expression import Expr, apply, parse
 from annotator.formula.model import Band, Formula, MassScale
 from annotator.formula.photometry import Photometry
+from annotator.formula.quantity import MASS
 from annotator.formula.steps import Range, Step, fill
 from annotator.formulas.learned import BGS, SDSS_MAIN, SDSS_PRESETS, UGRIZ
+from annotator.training.forms.red_blue import valley
 from annotator.training.frame import Frame, range_of
-from annotator.training.mass import LUMINOSITY_MARGIN, absolute, read_mass_sample, with_distance
+from annotator.training.mass import MassOptions, read_mass_sample
 from annotator.training.pipeline import held_out_scores, predict_sample
-from annotator.training.red_blue import valley
+from annotator.training.rest_frame import LUMINOSITY_MARGIN, absolute, with_distance
 from annotator.training.rounding import linear, significant
 from annotator.training.sample import Sample
 
@@ -44,7 +46,7 @@ _PLAIN = Photometry(bands=UGRIZ)
 
 
 def _detected(path: Path, target: str, redshift: str, photometry: Photometry) -> Sample:
-    sample, _ = read_mass_sample(path, target=target, redshift=redshift, photometry=photometry)
+    sample, _ = read_mass_sample(path, MassOptions(target=target, redshift=redshift, photometry=photometry))
     return sample.take(np.all([sample[f"mag_{band}"] < 35 for band in sample.bands], axis=0))
 
 
@@ -63,7 +65,7 @@ def _scotch(data: Path) -> Sample:
 
 
 def _frame(bands: str, sample: Sample, scale: MassScale) -> Frame:
-    return with_distance(Frame(tuple(map(Band, bands)), "i", is_mass=True), sample, scale)
+    return with_distance(Frame(tuple(map(Band, bands)), "i", MASS, scale), sample)
 
 
 def _ranged(frame: Frame, sample: Sample, name: str, expr: Expr, margin: float = 0.05) -> Step:

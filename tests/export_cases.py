@@ -5,11 +5,11 @@ from functools import cache, cached_property
 
 import numpy as np
 from hypothesis import strategies as st
-from planted import MASS, REDSHIFT, galaxies
+from planted import COLOUR, MASS, NARROW_REDSHIFT, REDSHIFT, galaxies
 
 from annotator import Photometry, annotate, load, train_mass, train_redshift
-from annotator.analysis.mock import mock_catalogue
-from annotator.export.targets import export, export_program
+from annotator.analysis.mock.catalogue import mock_catalogue
+from annotator.export.targets import ExportOptions, export, export_program
 from annotator.formula.expression import parse
 from annotator.formula.model import Band
 from annotator.formula.steps import Step
@@ -85,6 +85,11 @@ def planted():
     where = "type != 6 and (r < 21.2 or (g - r) / (r - i) > 2)"
     options = {"redshift": "z_spec", "redshift_err": "z_spec_err", "where": where, "propagated_error": True}
     return Case([REDSHIFT, MASS], spoiled(table), options)
+
+
+def chain():
+    """Two redshift formulas, of which the second takes over, and a property with a further output."""
+    return Case([NARROW_REDSHIFT, REDSHIFT, MASS, COLOUR], spoiled(galaxies(200)))
 
 
 def _fluxes(table, zeropoint, dust):
@@ -193,7 +198,7 @@ def built_in(name):
     }
     options = {"redshift": "z_spec"} if formula.mass else {}
     table = {}
-    for item in export_program(formula, "c", **options)[0].inputs:
+    for item in export_program(formula, "c", ExportOptions(**options))[0].inputs:
         light = magnitudes.get(item.band, magnitudes[formula.reference])
         flux = 10 ** (0.4 * ((photometry.zeropoint or 0) - light))
         by_kind = {"mag": light, "flux": flux, "flux_err": flux / 30, "flux_ivar": (30 / flux) ** 2}
@@ -204,7 +209,9 @@ def built_in(name):
     return Case([formula], spoiled(table), options)
 
 
-CASES = {make.__name__: cache(make) for make in (planted, legacy, asinh, vectors, polynomial, blend, gaz)}
+CASES = {
+    make.__name__: cache(make) for make in (planted, chain, legacy, asinh, vectors, polynomial, blend, gaz)
+}
 
 
 def _operation(numbers):

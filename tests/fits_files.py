@@ -15,7 +15,7 @@ import pytest
 from astropy.io import fits
 
 from annotator.catalogue.annotate import annotate
-from annotator.catalogue.fits import reading
+from annotator.tables.fits import reading
 
 NEW = ["z_phot", "z_phot_err", "z_phot_flag"]
 CHANGING = (b"NAXIS1 ", b"TFIELDS", b"THEAP  ", b"CHECKSU", b"DATASUM")

@@ -1,8 +1,11 @@
 """Small formulas written by hand, and galaxies for them, so that tests know every right answer."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from annotator import Formula, Photometry
+from annotator.formula import quantity
 from annotator.formula.expression import parse
 from annotator.formula.model import Band, MassScale
 from annotator.formula.steps import Range, Step
@@ -11,7 +14,7 @@ PHOTOMETRY = Photometry(bands="g,r,i", mag_err="{band}_err")
 
 REDSHIFT = Formula(
     name="planted-z",
-    kind="redshift",
+    quantity=quantity.REDSHIFT,
     form="polynomial",
     bands=(
         Band("g", limit=24.0, median=21.0, error=0.05, limit_error=0.5),
@@ -35,7 +38,7 @@ REDSHIFT = Formula(
 
 MASS = Formula(
     name="planted-mass",
-    kind="mass",
+    quantity=quantity.MASS,
     form="linear",
     bands=(Band("r", median=20.0), Band("i", median=19.5)),
     reference="i",
@@ -51,6 +54,33 @@ MASS = Formula(
     redshift_column="z_spec",
     mass=MassScale(70.0, 0.3, "chabrier", "planted masses"),
     scores={"n": 1000, "mae": 0.08},
+)
+
+#: Has flag 0 for i < 19, flag 4 up to 20, and no value beyond.
+NARROW_REDSHIFT = replace(
+    REDSHIFT,
+    name="narrow-z",
+    steps=(
+        Step("m_i", parse("mag_i - 19"), Range(high=0.0, far_high=1.0, held=False)),
+        Step("value", parse("0.3 + 0.1 * m_i")),
+        Step("error", 0.01),
+    ),
+)
+
+COLOUR = Formula(
+    name="planted-colour",
+    quantity=quantity.Property("rest_gr", 0.1, ["redshift"]).quantity,
+    form="linear",
+    bands=REDSHIFT.bands,
+    reference="i",
+    steps=(
+        Step("shift", parse("0.5 * redshift")),
+        Step("value", parse("mag_g - mag_r - shift")),
+        Step("error", 0.03),
+    ),
+    outputs={"shift": "the k-correction; it's taken from g - r"},
+    photometry=(PHOTOMETRY,),
+    redshift_column="z_spec",
 )
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from annotator.catalogue.workers import run_tasks
 from annotator.errors import InputError
 from annotator.output import remove_leftovers, whole_file
+from annotator.tables.workers import run_tasks
 
 
 def test_only_dead_runs_to_the_same_name_are_cleaned_up(tmp_path):

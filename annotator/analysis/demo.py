@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Callable
 from pathlib import Path
 
-from annotator.analysis.evaluation import evaluate
-from annotator.analysis.mock import Mock, mock_catalogue
-from annotator.analysis.mock_galaxies import COSMOLOGY
-from annotator.analysis.report import PAGE
+from annotator.analysis.evaluation.report import PAGE
+from annotator.analysis.evaluation.scoring import evaluate
+from annotator.analysis.mock.catalogue import Mock, mock_catalogue
+from annotator.analysis.mock.galaxies import COSMOLOGY
 from annotator.catalogue.annotate import annotate
 from annotator.errors import InputError
 from annotator.export.targets import export

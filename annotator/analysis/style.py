@@ -38,7 +38,7 @@ _METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {
 FORMATS = tuple(_METADATA)
 
 
-class Plate(NamedTuple):
+class Chart(NamedTuple):
     name: str
     title: str
     caption: str

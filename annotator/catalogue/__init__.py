@@ -1,1 +1,1 @@
-"""Reading tables, finding the photometry in them and writing them back annotated."""
+"""Applying programs to tables, files and directories."""

@@ -1,105 +1,81 @@
-"""One table's annotation, as the writers of every format see it."""
+"""One run of a program over a table: the loop that computes, counts and shows progress."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from annotator import __version__
-from annotator.catalogue.table import Table
+from annotator.arrays import Array
 from annotator.catalogue.tally import Tally
-from annotator.formula.kernel import kernel_for
-from annotator.formula.model import cautions
-from annotator.formula.numpy_kernel import Array
-from annotator.formula.program import FLAG_MEANINGS, Program
+from annotator.engine.kernel import kernel_for
+from annotator.link.program import Program
+from annotator.options import Progress, no_progress
+from annotator.tables.table import Table
 
-#: Told the number of rows just finished, and the number in all if that is known.
-Progress = Callable[[int, int | None], None]
 _THREAD_ROWS = 1 << 16
 
 
-@dataclass(frozen=True)
 class Annotation:
-    """A program and the input columns to keep (None for all). It can be sent to another process."""
+    """The `Additions` that a program makes. The table is this `share` of all that the run has to do."""
 
-    program: Program
-    keep: tuple[str, ...] | None = None
-    #: The number of rows that the run will compute, where known: a large one repays compiling.
-    rows: int = 0
+    def __init__(
+        self,
+        program: Program,
+        table: Table,
+        keep: tuple[str, ...] | None = None,
+        *,
+        progress: Progress = no_progress,
+        threads: int = 1,
+        share: float = 1.0,
+    ) -> None:
+        self.program, self.keep, self.provenance = program, keep, program.provenance
+        self.inputs: Sequence[Any] = program.inputs
+        self.dtypes: Mapping[str, np.dtype[Any]] = {o.name: np.dtype(o.dtype) for o in program.outputs}
+        self.descriptions: Mapping[str, str] = {o.name: o.description for o in program.outputs}
+        self.tally = Tally.of_nothing(program)
+        self._table, self._progress, self._threads = table, progress, threads
+        # Many rows repay compiling. Doing it now spares the processes that are forked later.
+        kernel_for(program, round((table.rows or 0) / share))
 
-    @property
-    def dtypes(self) -> dict[str, np.dtype[np.generic]]:
-        """The new columns' names and types."""
-        return {o.name: np.dtype(np.int16 if o.is_flag else np.float32) for o in self.program.outputs}
-
-    def warm_up(self) -> None:
-        """Get ready to compute. Processes forked afterwards need not."""
-        kernel_for(self.program, self.rows)
-
-    def compute_into(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> Tally:
-        """Fill the new columns for a block. Any array may be a strided, big-endian view of raw rows."""
-        kernel_for(self.program, self.rows)(inputs, outputs)
-        return Tally.of(self.program, inputs, outputs)
-
-    def compute(self, inputs: Sequence[Array], threads: int = 1) -> tuple[dict[str, Array], Tally]:
-        """New columns for a block. Only compiled code gains from threads: numpy's calls are too short."""
+    def compute(self, inputs: Sequence[Array], into: Sequence[Array] = ()) -> tuple[dict[str, Array], Tally]:
+        """Any array may be a strided, big-endian view of raw rows."""
         rows = len(inputs[0])
-        new = {name: np.empty(rows, dtype) for name, dtype in self.dtypes.items()}
-        if threads < 2 or rows <= _THREAD_ROWS or not kernel_for(self.program, self.rows).is_compiled:
-            return new, self.compute_into(inputs, list(new.values()))
-        from concurrent.futures import ThreadPoolExecutor
+        outputs = into or [np.empty(rows, dtype) for dtype in self.dtypes.values()]
+        kernel = kernel_for(self.program, rows)
+        # Only compiled code gains from threads: numpy's calls are too short.
+        if self._threads < 2 or rows <= _THREAD_ROWS or not kernel.is_compiled:
+            kernel(inputs, outputs)
+        else:
+            from concurrent.futures import ThreadPoolExecutor
 
-        def compute_from(start: int) -> Tally:
-            part = slice(start, start + _THREAD_ROWS)
-            return self.compute_into([a[part] for a in inputs], [a[part] for a in new.values()])
+            parts = [slice(start, start + _THREAD_ROWS) for start in range(0, rows, _THREAD_ROWS)]
+            with ThreadPoolExecutor(self._threads) as pool:
+                list(pool.map(lambda p: kernel([a[p] for a in inputs], [a[p] for a in outputs]), parts))
+        return dict(zip(self.dtypes, outputs, strict=True)), Tally.of(self.program, inputs, outputs)
 
-        tally = Tally()
-        with ThreadPoolExecutor(threads) as pool:
-            for counted in pool.map(compute_from, range(0, rows, _THREAD_ROWS)):
-                tally.add(counted)
-        return new, tally
+    def count(self, tally: Tally) -> None:
+        self.tally.add(tally)
+        self._progress(tally.rows, self._table.rows)
 
-    def compute_table(
-        self, table: Table, *, threads: int = 1, progress: Progress = lambda done, total: None
-    ) -> tuple[dict[str, Array], Tally]:
-        """New columns for a whole table, in memory."""
-        blocks, tally, total = [], Tally(), getattr(table, "rows", None)
-        for inputs in table.blocks(self.program.inputs):
-            new, part = replace(self, rows=self.rows or total or len(inputs[0])).compute(inputs, threads)
-            blocks.append(new)
-            tally.add(part)
-            progress(part.rows, total)
+    def columns(self, inputs: Sequence[Array]) -> dict[str, Array]:
+        columns, tally = self.compute(inputs)
+        self.count(tally)
+        return columns
+
+    def whole(self, table: Table) -> dict[str, Array]:
+        return self.joined(map(self.columns, table.blocks(self.inputs)))
+
+    def joined(self, parts: Iterator[dict[str, Array]]) -> dict[str, Array]:
+        blocks = list(parts)
         if len(blocks) == 1:
-            return blocks[0], tally
+            return blocks[0]
         return {
             name: np.concatenate([np.empty(0, dtype), *(block[name] for block in blocks)])
             for name, dtype in self.dtypes.items()
-        }, tally
+        }
 
-    def provenance(self) -> list[tuple[str, str | float, str]]:
-        """What a file's header records, as (FITS keyword, value, comment). Text may be any Unicode."""
-        program = self.program
-        cards: list[tuple[str, str | float, str]] = [
-            ("ANNOTATE", f"galaxy-annotator {__version__}", "program that added the columns")
-        ]
-        for formula in program.formulas:
-            letter = "M" if formula.mass else "Z"
-            cards.append((f"{letter}FORMULA", formula.name, f"{formula.kind} formula"))
-            cards.append((f"{letter}FORMID", formula.identity, "its identity"))
-        if scale := program.mass:
-            cards += [
-                ("MSTARH0", scale.h0 or "unknown", "[km/s/Mpc] Hubble constant of the masses"),
-                ("MSTAROM", scale.omega_m or "unknown", "matter density of the masses"),
-                ("MSTARIMF", scale.imf or "unknown", "initial mass function of the masses"),
-                ("MSTARSRC", scale.source or "unknown", "masses trained on"),
-            ]
-        redshifts = [item.label for item in program.inputs if item.kind == "redshift"]
-        cards += [("MSTARZ", label, "redshift column of the masses") for label in redshifts]
-        if program.where_text:
-            cards.append(("ANNWHERE", program.where_text, "rows selected"))
-        return cards
-
-    def notes(self) -> list[str]:
-        """Lines for a header's comments: any cautions, the columns read and the flag bits."""
-        bits = [f"flag bit {int(flag)}: {meaning}" for flag, meaning in FLAG_MEANINGS.items()]
-        return [*cautions(self.program.formulas), *self.program.columns_read, *bits]
+    def finish(self) -> Tally:
+        """The counts. Raises InputError if they show that the table was read wrongly."""
+        self.tally.check(self.program, self._table.label)
+        self.tally.suspects = []
+        return self.tally

@@ -2,27 +2,25 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-from annotator.catalogue.annotation import Annotation, Progress
-from annotator.catalogue.binding import bind, choose_table
-from annotator.catalogue.columns import Schema
-from annotator.catalogue.formats import open_tables, write_annotated
-from annotator.catalogue.table import Table
+from annotator.catalogue.annotation import Annotation
 from annotator.catalogue.tally import Tally
 from annotator.errors import InputError
-from annotator.formula.file import load
-from annotator.formula.inputs import Input
-from annotator.formula.link import Request, check_request, in_order
+from annotator.formula.file import Formulas
 from annotator.formula.model import Formula
-from annotator.formula.program import Program
+from annotator.link.binding import bind, choose_table
+from annotator.link.program import Program
+from annotator.link.request import Request, load_all
+from annotator.options import Progress, no_progress
 from annotator.output import check_writable, whole_file
-
-FormulaSource: TypeAlias = Formula | str | PathLike[str]
-Formulas: TypeAlias = FormulaSource | Sequence[FormulaSource]
+from annotator.tables.columns import Schema
+from annotator.tables.formats import TableChoice, open_tables, write_annotated
+from annotator.tables.inputs import Input
+from annotator.tables.table import Table
 
 # Binding a large formula takes longer than annotating a small tile, and tiles share their columns.
 # Each program holds on to its formulas, so their ids stay theirs.
@@ -38,51 +36,39 @@ class Summary:
     tally: Tally
 
 
-def load_all(formulas: Formulas) -> tuple[Formula, ...]:
-    return in_order([*map(load, [formulas] if isinstance(formulas, Formula | str | PathLike) else formulas)])
+@dataclass(frozen=True, kw_only=True)
+class JobOptions(Request, TableChoice):
+    """The options that decide what an output holds."""
+
+    keep: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
 class Job:
     formulas: tuple[Formula, ...]
-    request: Request
-    hdu: int | str | None = None
-    names: list[str] | None = None
-    keep: Sequence[str] | None = None
-    #: Columns to pass through as further outputs.
-    extra: tuple[Input, ...] = ()
+    options: JobOptions
 
     @classmethod
-    def of(
-        cls,
-        formulas: Formulas,
-        *,
-        hdu: int | str | None = None,
-        names: list[str] | None = None,
-        keep: Sequence[str] | None = None,
-        extra: Sequence[Input] = (),
-        **request: Any,
-    ) -> "Job":
-        keep = keep.split(",") if isinstance(keep, str) else keep
-        job = cls(load_all(formulas), Request(**request), hdu, names, keep, tuple(extra))
-        check_request(job.formulas, job.request)  # here, or it would be reported once for each file
+    def of(cls, formulas: Formulas, options: JobOptions) -> "Job":
+        job = cls(load_all(formulas), options.only(JobOptions))
+        options.check(job.formulas)  # here, or it would be reported once for each file
         return job
 
-    def open(self, source: Any) -> tuple[Table, Program]:
+    def open(self, source: Any, extra: tuple[Input, ...] = ()) -> tuple[Table, Program]:
         """The table that has the columns which the formulas need, and their program for it."""
-        return choose_table(open_tables(source, hdu=self.hdu, names=self.names), self._bind)
 
-    def _bind(self, table: Table) -> Program:
-        key = (*map(id, self.formulas), repr(self.request), self.extra, tuple(table.columns))
-        program = _programs.get(key)
-        if program is None:
-            if len(_programs) >= _MOST_PROGRAMS:
-                _programs.clear()
-            program = _programs[key] = bind(self.formulas, self.request, table, self.extra)
-        return program
+        def bound(table: Table) -> Program:
+            key = (*map(id, self.formulas), repr(self.options), extra, tuple(table.columns))
+            if (program := _programs.get(key)) is None:
+                if len(_programs) >= _MOST_PROGRAMS:
+                    _programs.clear()
+                program = _programs[key] = bind(self.formulas, self.options, table, extra)
+            return program
 
-    def annotation(self, table: Table, program: Program) -> Annotation:
-        return Annotation(program, Schema(table).kept(self.keep, [item.name for item in program.outputs]))
+        return choose_table(open_tables(source, hdu=self.options.hdu, names=self.options.names), bound)
+
+    def kept(self, table: Table, program: Program) -> tuple[str, ...] | None:
+        return Schema(table).kept(self.options.keep, [item.name for item in program.outputs])
 
     def write(
         self,
@@ -91,7 +77,7 @@ class Job:
         *,
         overwrite: bool,
         jobs: int,
-        progress: Progress,
+        progress: Progress = no_progress,
         share: float = 1.0,
         when_whole: Callable[[Path], None] = lambda temporary: None,
     ) -> Summary:
@@ -99,14 +85,29 @@ class Job:
         check_writable(output, overwrite=overwrite)
         table, program = self.open(source)
         in_place = isinstance(source, str | PathLike) and output.exists() and os.path.samefile(source, output)
-        if in_place and self.keep is not None:
+        if in_place and self.options.keep is not None:
             raise InputError(f"--keep would drop columns of {source} for good: write to another file.")
-        rows = round((getattr(table, "rows", None) or 0) / share)
-        annotation = replace(self.annotation(table, program), rows=rows)
+        annotation = Annotation(program, table, self.kept(table, program), progress=progress, share=share)
         with whole_file(output, overwrite=overwrite, only_copy=in_place) as temporary:
-            tally = write_annotated(table, annotation, temporary, output, jobs=jobs, progress=progress)
-            tally.check(program, table.label)
+            write_annotated(table, annotation, temporary, output, jobs=jobs)
+            tally = annotation.finish()
             when_whole(temporary)
-        counted = Tally.of_nothing(program)
-        counted.add(replace(tally, suspects=[]))
-        return Summary(program.columns_read, counted)
+        return Summary(program.columns_read, tally)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(JobOptions):
+    overwrite: bool = False
+    #: Processes or threads. By default, one for each core.
+    jobs: int | None = None
+    scheduler: str | None = None
+    progress: Progress = no_progress
+    #: Told of each file that fails, among many. Without it, InputError is raised at the end.
+    on_failure: Callable[[str], None] | None = None
+
+    @property
+    def workers(self) -> int:
+        if self.jobs is not None and self.jobs < 1:
+            raise InputError("--jobs must be at least 1.")
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return self.jobs or cores or 1

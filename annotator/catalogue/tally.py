@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from annotator.catalogue.plausibility import check_magnitudes
-from annotator.formula.numpy_kernel import Array, FloatArray
-from annotator.formula.program import NO_VALUE, Flag, Program
+from annotator.arrays import Array, FloatArray
+from annotator.link.plausibility import check_magnitudes
+from annotator.link.program import NO_VALUE, Flag, Program
 
 _FLAG_VALUES = np.arange(2 * max(Flag))
 SAMPLE_ROWS = 2048
@@ -24,7 +24,9 @@ class Tally:
 
     @classmethod
     def of(cls, program: Program, inputs: Sequence[Array], outputs: Sequence[Array]) -> "Tally":
-        flags = {o.name: values for o, values in zip(program.outputs, outputs, strict=True) if o.is_flag}
+        flags = {
+            o.name: values for o, values in zip(program.outputs, outputs, strict=True) if o.role == "flag"
+        }
         tally = cls(len(outputs[0]), {name: _count(values) for name, values in flags.items()})
         if any(map(tally.mostly_failed, flags)):
             rows = np.flatnonzero(next(iter(flags.values())) != Flag.UNSELECTED)
@@ -34,7 +36,7 @@ class Tally:
 
     @classmethod
     def of_nothing(cls, program: Program) -> "Tally":
-        return cls(0, {output.name: 0 * _FLAG_VALUES for output in program.outputs if output.is_flag})
+        return cls(0, {output.name: 0 * _FLAG_VALUES for output in program.outputs if output.role == "flag"})
 
     def add(self, other: "Tally") -> None:
         self.rows += other.rows
@@ -58,9 +60,8 @@ class Tally:
 
     def check(self, program: Program, label: str) -> None:
         """Raise InputError if most rows got no value because the table was read wrongly."""
-        flags = [output.name for output in program.outputs if output.is_flag]
-        for column, formula, photometry in zip(flags, program.formulas, program.photometry, strict=True):
-            if self.mostly_failed(column):
+        for formula, photometry in zip(program.formulas, program.photometry, strict=True):
+            if (flag := program.output(formula, "flag")) and self.mostly_failed(flag.name):
                 sample = dict(zip(program.inputs, np.hstack(self.suspects), strict=True))
                 trained = {band.name: band.median for band in formula.bands if band.median is not None}
                 check_magnitudes(label, sample, photometry, formula.band_names, trained)

@@ -25,30 +25,23 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from annotator.catalogue.annotate import annotate, is_batch
-    from annotator.catalogue.job import load_all
+    from annotator.catalogue.job import RunOptions
     from annotator.formula.model import cautions
+    from annotator.link.request import load_all
 
     formulas = load_all(arguments.formulas)
     tables = arguments.tables if len(arguments.tables) > 1 else arguments.tables[0]
     many = is_batch(tables, arguments.output)
     with progress_bar("files" if many else "rows") as progress:
-        summary = annotate(
-            tables,
-            formulas,
-            arguments.output,
-            overwrite=arguments.overwrite,
-            jobs=arguments.jobs,
-            scheduler=arguments.scheduler,
-            progress=progress,
-            on_failure=lambda reason: say([f"failed: {reason}"], aside=True),
-            **options.formula_options(arguments),
-            **options.new_column_options(arguments),
-            **options.table_options(arguments),
-        )
+        settings = options.gather(RunOptions, arguments, progress=progress, on_failure=_report_failure)
+        summary = annotate(tables, formulas, arguments.output, **settings)
     say(cautions(formulas))
     report(summary)
     if arguments.redshift and "phot" in arguments.redshift.lower() and not arguments.redshift_err:
-        say([f"warning: log_mstar_err takes {arguments.redshift} as exact: add --redshift-err."], aside=True)
+        say(
+            [f"warning: the error estimates take {arguments.redshift} as exact: add --redshift-err."],
+            aside=True,
+        )
     if not many:
         say([f"Wrote {arguments.output}"])
         return
@@ -58,8 +51,12 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"files that failed: {len(summary.failures):,}. Mend them and run this again.")
 
 
+def _report_failure(reason: str) -> None:
+    say([f"failed: {reason}"], aside=True)
+
+
 def report(summary: "Summary") -> None:
-    from annotator.formula.program import FLAG_MEANINGS
+    from annotator.link.program import FLAG_MEANINGS
 
     tally = summary.tally
     if summary.columns_read:

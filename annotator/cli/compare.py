@@ -3,16 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from annotator.analysis.compare_table import FORMATS, METHODS, POLYNOMIALS
+from annotator.analysis.compare.table import FORMATS, METHODS, POLYNOMIALS
 from annotator.cli import options
-from annotator.cli.paper_options import add_paper_options, paper_options
+from annotator.cli.paper_options import add_noise_options, paper_options
 from annotator.cli.reporting import progress_bar, say
 from annotator.cli.train import add_mass_options, add_sample_options
 from annotator.errors import InputError
 from annotator.output import check_writable, whole_file
 
-_PASSED_ON = ("target", "redshift", "test", "methods", "degree", "components", "seed", "reference", "asinh")
-_PASSED_ON_FOR_MASS = ("unit", "h0", "omega_m", "imf", "magnitudes", "colour", "split")
 _ENDINGS = {".csv": "csv", ".tex": "latex"}
 
 
@@ -28,22 +26,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", help="write the table here, not to standard output")
     add("--save", metavar="DIR", type=Path, help="write each method's formula, if it has one, as METHOD.json")
     options.add_overwrite(parser)
-    add_paper_options(parser, "mass")
+    add_noise_options(parser, redshifts=True)
 
 
 def run(arguments: Namespace) -> None:
-    from annotator.analysis.compare import compare
+    from annotator.analysis.compare.comparison import CompareOptions, compare
 
     _check_outputs(arguments)
     with progress_bar("methods") as progress:
-        comparison = compare(
-            arguments.table,
-            photometry=options.photometry(arguments),
-            progress=progress,
-            **{name: getattr(arguments, name) for name in (*_PASSED_ON, *_PASSED_ON_FOR_MASS)},
-            **options.table_options(arguments),
-            **paper_options(arguments, "mass"),
-        )
+        settings = options.gather(CompareOptions, arguments, progress=progress, **paper_options(arguments))
+        comparison = compare(arguments.table, **settings)
     say(comparison.notes, aside=True)
     text = comparison.table(
         arguments.format or _ENDINGS.get(Path(arguments.output or "").suffix.lower(), "text")

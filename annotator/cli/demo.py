@@ -22,8 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from annotator.analysis import demo, mock
-    from annotator.analysis.report import PAGE
+    from annotator.analysis import demo
+    from annotator.analysis.evaluation.report import PAGE
+    from annotator.analysis.mock import catalogue as mock
 
     folder = Path(arguments.folder or (_FOLDER if arguments.overwrite else demo.unused_folder(_FOLDER)))
     catalogue = demo.run_demo(folder, overwrite=arguments.overwrite, tell=lambda line: say([line]))

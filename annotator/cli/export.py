@@ -5,10 +5,8 @@ from argparse import ArgumentParser, Namespace
 
 from annotator.cli import options
 from annotator.cli.reporting import say
-from annotator.export.dialects import DIALECTS
+from annotator.export.sql.dialects import DIALECTS
 from annotator.output import check_writable, whole_file
-
-_OWN = ("outputs", "dialect", "table", "limit", "exact_case", "function", "document", "where")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,13 +33,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from annotator.export.targets import export_program
+    from annotator.export.targets import ExportOptions, export_program
 
     if arguments.output is not None:
         check_writable(arguments.output, overwrite=arguments.overwrite, inputs=arguments.formulas)
-    settings = options.formula_options(arguments) | options.new_column_options(arguments)
-    settings |= {name: getattr(arguments, name) for name in _OWN}
-    program, text = export_program(arguments.formulas, arguments.to, **settings)
+    settings = ExportOptions(**options.gather(ExportOptions, arguments))
+    program, text = export_program(arguments.formulas, arguments.to, settings)
     if arguments.output is None:
         sys.stdout.flush()
         sys.stdout.buffer.write(text.encode(errors="surrogateescape"))

@@ -15,10 +15,10 @@ from annotator.errors import InputError
 #: Each command's module, named like it, has `add_arguments(parser)` and `run(arguments)`.
 COMMANDS = {
     "demo": "try everything on a mock survey, with no download",
-    "train": "learn a formula for redshift or stellar mass",
+    "train": "learn a formula for redshift, stellar mass or another property",
     "annotate": "add redshifts and masses to catalogues",
     "export": "write formulas as Python, C, SQL, LaTeX or TOPCAT commands",
-    "evaluate": "score formulas against known redshifts or masses",
+    "evaluate": "score formulas or estimates against known values",
     "show": "describe a formula or survey, or list the built-in ones",
     "compare": "compare methods of estimating mass on one split",
     "mock": "make a mock survey with known truth",

@@ -11,13 +11,7 @@ from annotator.errors import InputError
 from annotator.output import check_writable
 
 if TYPE_CHECKING:
-    from annotator.analysis.mass_function import MassFunction
-
-_PASSED_ON = (
-    *("area", "selection_band", "faint_limit", "bright_limit", "field", "weight"),
-    *("mass", "unit", "redshift", "redshift_err", "h0", "omega_m"),
-    *("z_bins", "z_min", "mass_step", "k_correction", "wavelengths"),
-)
+    from annotator.analysis.mass_function.estimate import MassFunction
 
 
 def _area(text: str) -> float | dict[str, float]:
@@ -75,8 +69,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from annotator.analysis.mass_function import mass_function
-    from annotator.analysis.mass_function_figure import check_plot
+    from annotator.analysis.mass_function.estimate import MassFunctionOptions, mass_function
+    from annotator.analysis.mass_function.figure import check_plot
 
     output, overwrite = Path(arguments.output), arguments.overwrite
     check_writable(output, overwrite=overwrite)
@@ -86,11 +80,7 @@ def run(arguments: Namespace) -> None:
         raise InputError("the catalogue, the mass function's table and its plot need three different names.")
     with progress_bar("rows") as progress:
         result = mass_function(
-            arguments.table,
-            photometry=options.photometry(arguments),
-            progress=progress,
-            **{name: getattr(arguments, name) for name in _PASSED_ON},
-            **options.table_options(arguments),
+            arguments.table, **options.gather(MassFunctionOptions, arguments, progress=progress)
         )
     result.save(output, overwrite=overwrite)
     result.plot(plot, overwrite=overwrite)

@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from annotator.analysis.mock import mock_catalogue
+    from annotator.analysis.mock.catalogue import mock_catalogue
 
     check_writable(arguments.output, overwrite=arguments.overwrite)
     given = {name: value for name in ("limit", "depths") if (value := getattr(arguments, name)) is not None}

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from annotator.errors import InputError
-from annotator.formula.photometry import ERROR_PATTERNS, Photometry, option
+from annotator.formula.photometry import ERROR_PATTERNS, Photometry
+from annotator.options import option, type_hints
 
 _COLUMNS = {
     "mag": "magnitude columns, such as 'MAG_{band}' or 'MODELMAG[{index}]' (default: {band})",
@@ -53,7 +54,7 @@ def add_where(parser: ArgumentParser) -> None:
 
 
 def add_table_options(parser: ArgumentParser) -> None:
-    """For a command that reads a table. `table_options` gives the library's arguments."""
+    """For a command that reads a table."""
     add_where(parser)
     parser.add_argument(
         "--hdu",
@@ -66,8 +67,10 @@ def add_table_options(parser: ArgumentParser) -> None:
     )
 
 
-def table_options(arguments: Namespace) -> dict[str, Any]:
-    return {"where": arguments.where, "hdu": arguments.hdu, "names": arguments.names}
+def gather(record: type, arguments: Namespace, **others: Any) -> dict[str, Any]:
+    """The library's keywords for the options in this record."""
+    given = vars(arguments) | others | {"photometry": photometry(arguments)}
+    return {name: given[name] for name in type_hints(record) if given.get(name) is not None}
 
 
 def add_photometry(parser: ArgumentParser) -> None:
@@ -101,7 +104,7 @@ def photometry(arguments: Namespace) -> Photometry | None:
         given["galaxies"] = None
     if arguments.survey is None:
         return Photometry(**given) if given else None
-    from annotator.catalogue.surveys import survey
+    from annotator.link.surveys import survey
 
     preset = survey(arguments.survey)
     if "mag" in given or "flux" in given:
@@ -112,40 +115,33 @@ def photometry(arguments: Namespace) -> Photometry | None:
     return replace(preset, **(cleared | given))
 
 
-def add_formula_options(parser: ArgumentParser) -> None:
-    """For a command that applies formulas. `formula_options` gives the library's arguments."""
+def add_formula_options(parser: ArgumentParser, *, required: bool = True) -> None:
+    """For a command that applies formulas."""
     parser.add_argument(
         "-f",
         "--formula",
         dest="formulas",
         metavar="FORMULA",
         action="append",
-        required=True,
-        help="a formula file or a built-in's name; give it twice for redshift and mass",
+        required=required,
+        help="a formula file or a built-in's name; give it once for each formula",
     )
-    parser.add_argument("--redshift", metavar="COL", help="redshifts for a mass formula; z_phot fills gaps")
+    parser.add_argument(
+        "--redshift", metavar="COL", help="redshifts for a mass or a property; z_phot fills gaps"
+    )
     parser.add_argument("--redshift-err", metavar="COL", help="their errors")
     parser.add_argument("--imf", help="convert masses to chabrier, kroupa, salpeter or kennicutt")
     parser.add_argument("--h0", type=float, help="convert masses to this Hubble constant, in km/s/Mpc")
     add_photometry(parser)
 
 
-def formula_options(arguments: Namespace) -> dict[str, Any]:
-    names = ("redshift", "redshift_err", "imf", "h0")
-    return {"photometry": photometry(arguments), **{name: getattr(arguments, name) for name in names}}
-
-
 def add_new_column_options(parser: ArgumentParser) -> None:
-    """For a command that makes the new columns. `new_column_options` gives the library's arguments."""
+    """For a command that makes the new columns."""
     parser.add_argument("--keep", metavar="COLS", type=name_list, help="carry only these input columns")
     parser.add_argument("--prefix", metavar="TEXT", default="", help="put this before the new columns' names")
     parser.add_argument(
         "--propagated-error", action="store_true", help="add z_phot_err_phot, from the magnitude errors alone"
     )
-
-
-def new_column_options(arguments: Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in ("keep", "prefix", "propagated_error")}
 
 
 def add_overwrite(parser: ArgumentParser) -> None:

@@ -19,34 +19,35 @@ _EVOLUTION: dict[str, dict[str, Any]] = {
 _NOISE = ("depths", "redshift_scatter", "redshift_pairs", "pair_columns")
 
 
-def add_paper_options(parser: ArgumentParser, kind: str) -> None:
-    """For training a formula of this kind. `paper_options` gives the library's arguments."""
-    if kind == "redshift":
-        group = parser.add_argument_group("the genetic algorithm (Hogan et al. 2015)")
-        group.add_argument("--method", choices=("gaz",), help="choose the terms as that paper does")
-        for name, settings in _EVOLUTION.items():
-            group.add_argument(f"--{name}", **settings)
+def add_evolution_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("the genetic algorithm (Hogan et al. 2015)")
+    group.add_argument("--method", choices=("gaz",), help="choose the terms as that paper does")
+    for name, settings in _EVOLUTION.items():
+        group.add_argument(f"--{name}", **settings)
+
+
+def add_noise_options(parser: ArgumentParser, *, redshifts: bool) -> None:
     group = parser.add_argument_group("errors to add to a simulation (Kumar et al. 2025)")
     group.add_argument("--depths", metavar="MAG,...", type=number_list, help="each band's 5 sigma depth")
-    if kind == "mass":
+    if redshifts:
         group.add_argument("--redshift-scatter", metavar="S", type=float, help="Gaussian, of dz / (1 + z)")
         group.add_argument("--redshift-pairs", metavar="TABLE", help="or resample the errors of this table")
         group.add_argument("--pair-columns", metavar="TRUE,ESTIMATED", type=name_list, help="its redshifts")
         parser.add_argument("--redshift-split", metavar="Z", type=float, help="fit each side of Z on its own")
 
 
-def paper_options(arguments: Namespace, kind: str) -> dict[str, Any]:
+def paper_options(arguments: Namespace) -> dict[str, Any]:
+    """The library's `noise` and `evolution`."""
     from annotator.training.genetic import Evolution
     from annotator.training.noise import Noise
 
-    noise = _given(arguments, _NOISE)
-    options = {"noise": Noise(**noise) if noise else None}
-    if kind == "mass":
-        return {**options, "redshift_split": arguments.redshift_split}
-    evolution = _given(arguments, _EVOLUTION)
+    noise, evolution = _given(arguments, _NOISE), _given(arguments, _EVOLUTION)
     if evolution and arguments.method is None:
         raise InputError(f"--{next(iter(evolution))} sets the genetic algorithm: add --method gaz.")
-    return {**options, "method": arguments.method, "evolution": Evolution(**evolution) if evolution else None}
+    return {
+        "noise": Noise(**noise) if noise else None,
+        "evolution": Evolution(**evolution) if evolution else None,
+    }
 
 
 def _given(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:

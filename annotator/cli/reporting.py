@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from annotator.cli.main import one_line
 
 if TYPE_CHECKING:
-    from annotator.catalogue.annotation import Progress
+    from annotator.options import Progress
 
 
 def say(lines: Iterable[str], *, aside: bool = False) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from textwrap import wrap
 
-from annotator.catalogue.surveys import presets, survey
 from annotator.cli.reporting import say, score_line
 from annotator.formula.file import built_in_names, load
 from annotator.formula.model import Formula
 from annotator.formula.photometry import Photometry
 from annotator.formula.records import to_record
+from annotator.link.surveys import presets, survey
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def _listing() -> Iterator[str]:
     yield "Built-in formulas (annotator show NAME for one):"
     for formula in map(load, built_in_names()):
         text = " ".join(formula.about.get(key, "") for key in ("population", "caution"))
-        yield from _item(formula.name, f"{formula.kind} from {','.join(formula.band_names)}. {text}")
+        yield from _item(formula.name, f"{formula.quantity.name} from {','.join(formula.band_names)}. {text}")
     yield "Surveys (for --survey; annotator show NAME for one):"
     for name, record in presets().items():
         yield from _item(name, record["about"]["tables"])
@@ -62,7 +62,7 @@ def _binding(photometry: Photometry) -> str:
 
 def describe(formula: Formula) -> Iterator[str]:
     """All that a formula file says, for a reader."""
-    yield f"{formula.name}: {formula.kind}, {formula.form}, {formula.coefficients} coefficients"
+    yield f"{formula.name}: {formula.quantity.name}, {formula.form}, {formula.coefficients} coefficients"
     yield from _item("identity", formula.identity)
     facts = {**formula.about, "magnitudes": formula.describe_magnitudes()}
     if formula.mass:
@@ -80,6 +80,6 @@ def describe(formula: Formula) -> Iterator[str]:
 
 
 def equations(formula: Formula) -> Iterator[str]:
-    yield f"Formula (value is {'log10 M*/Msun' if formula.mass else 'z_phot'}):"
+    yield f"Formula (value is {formula.quantity.column}):"
     for line in formula.equations():
         yield from wrap(line, 100, initial_indent="  ", subsequent_indent="      ", break_on_hyphens=False)

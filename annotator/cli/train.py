@@ -5,29 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from annotator.cli import options
-from annotator.cli.paper_options import add_paper_options, paper_options
+from annotator.cli.paper_options import add_evolution_options, add_noise_options, paper_options
 from annotator.cli.reporting import say, score_line
 from annotator.cli.show import equations
 from annotator.formula.model import Formula
 from annotator.output import check_writable
 
-_SHARED = (
-    "target",
-    "seed",
-    "reference",
-    "asinh",
-    "form",
-    "terms",
-    "degree",
-    "max_coefficients",
-    "compact",
-    "weights",
-    "validation",
-)
-_OWN = {
-    "redshift": ("error_features",),
-    "mass": ("redshift", "unit", "h0", "omega_m", "imf", "magnitudes", "colour", "split"),
-}
 #: A longer formula would push the scores off the screen.
 _LONGEST_PRINTED = 60
 
@@ -41,11 +24,18 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="use the errors as inputs, tying the formula to one depth",
     )
-    add_paper_options(redshift, "redshift")
+    add_evolution_options(redshift)
+    add_noise_options(redshift, redshifts=False)
     mass = kinds.add_parser("mass", help="a formula for log M*")
     _add_form_options(mass, ("linear", "polynomial", "blend"))
     add_mass_options(mass)
-    add_paper_options(mass, "mass")
+    add_noise_options(mass, redshifts=True)
+    other = kinds.add_parser("property", help="a formula for any other column, such as a star-formation rate")
+    _add_form_options(other, ("linear", "polynomial", "blend"))
+    other.add_argument("--name", required=True, help="of the new columns: NAME, NAME_err and NAME_flag")
+    other.add_argument("--redshift", metavar="COL", help="the galaxies' redshifts, as a further input")
+    _add_linear_options(other)
+    add_noise_options(other, redshifts=True)
 
 
 def add_sample_options(parser: ArgumentParser) -> None:
@@ -70,6 +60,11 @@ def add_mass_options(parser: ArgumentParser) -> None:
     add("--h0", type=float, help="the Hubble constant of the target, in km/s/Mpc")
     add("--omega-m", type=float, help="the matter density of the target")
     add("--imf", help="of the target: chabrier, kroupa, salpeter or kennicutt")
+    _add_linear_options(parser)
+
+
+def _add_linear_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     add("--magnitudes", metavar="u,i", type=options.name_list, help="for the linear form")
     add("--colour", metavar="g,r", type=options.name_list, help="for the linear form")
     add("--split", metavar="A,B", type=options.number_list, help="red is colour > A + B z")
@@ -99,17 +94,20 @@ def _add_form_options(parser: ArgumentParser, forms: tuple[str, ...]) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    import annotator
+    from annotator.training.mass import MassOptions, train_mass
+    from annotator.training.property import PropertyOptions, train_property
+    from annotator.training.redshift import RedshiftOptions, train_redshift
 
     tables = arguments.table, arguments.validation, getattr(arguments, "redshift_pairs", None)
     check_writable(arguments.output, overwrite=arguments.overwrite, inputs=tables)
-    formula = getattr(annotator, f"train_{arguments.kind}")(
-        arguments.table,
-        photometry=options.photometry(arguments),
-        name=Path(arguments.output).stem,
-        **{name: getattr(arguments, name) for name in (*_SHARED, *_OWN[arguments.kind])},
-        **options.table_options(arguments),
-        **paper_options(arguments, arguments.kind),
+    train, record = {
+        "redshift": (train_redshift, RedshiftOptions),
+        "mass": (train_mass, MassOptions),
+        "property": (train_property, PropertyOptions),
+    }[arguments.kind]
+    name = getattr(arguments, "name", Path(arguments.output).stem)
+    formula = train(
+        arguments.table, **options.gather(record, arguments, name=name, **paper_options(arguments))
     )
     formula.save(arguments.output, overwrite=arguments.overwrite)
     say([*report(formula), f"Wrote {arguments.output}"])

@@ -7,9 +7,9 @@ from annotator.export import reserved
 from annotator.export.header import comment, describe
 from annotator.export.layout import fill_template
 from annotator.formula.expression import FUNCTIONS, LARGEST
-from annotator.formula.inputs import Input
 from annotator.formula.printer import Syntax, render
-from annotator.formula.program import Program
+from annotator.link.program import Program
+from annotator.tables.inputs import Input
 
 _COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 _FUNCTIONS = {name: f"ga_{name}({', '.join(['{}'] * count)})" for name, count in FUNCTIONS.items()}
@@ -25,6 +25,7 @@ def _meaning(item: Input) -> str:
 def c(program: Program, *, function: str = "annotate") -> str:
     if not re.fullmatch(r"[A-Za-z]\w{0,39}", function, re.ASCII) or function in reserved.C:
         raise InputError(f"--function {function!r} cannot name a C function: use letters, digits and _.")
+    reserved.check_outputs(program, reserved.C | {"n", "row", "result", "nan", "null", function.lower()})
     taken = reserved.C | {"n", "row", "result", function.lower(), *(o.name.lower() for o in program.outputs)}
 
     def identifier(name: str) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from annotator.formula.program import Program
+from annotator.link.program import Program
 
 
 def case_twins(program: Program, keep: Sequence[str]) -> set[str]:

@@ -8,7 +8,7 @@ from textwrap import wrap
 from annotator import __version__
 from annotator.export.layout import WIDTH
 from annotator.formula.model import Formula
-from annotator.formula.program import FLAG_MEANINGS, Program
+from annotator.link.program import FLAG_MEANINGS, Program
 
 _SPELT = {"−": "-", "–": "-", "—": "-", "☉": "sun", "≤": "<=", "≥": ">=", "×": "x", "±": "+-", "’": "'"}
 _QUIET = str.maketrans({";": ",", "'": "", '"': "", "`": "", "%": " per cent", "&": "and", "?": ""})
@@ -29,15 +29,20 @@ def plain(text: str) -> str:
     return re.sub(r"[^!-~]+", " ", letters).strip()
 
 
-def comment(paragraphs: Iterable[str], marker: str, *, quiet: bool = False) -> str:
+def quiet(text: str) -> str:
+    """Text that can stand between quotes."""
+    return re.sub(r"['\"\\;]", "", plain(text))
+
+
+def comment(paragraphs: Iterable[str], marker: str, *, bare: bool = False) -> str:
     """Paragraphs as line comments that nothing in them can end or extend.
 
-    `quiet` is for readers that split statements, match quotes or fill in parameters even within comments.
+    `bare` is for readers that split statements, match quotes or fill in parameters even within comments.
     """
     lines = []
     for paragraph in paragraphs:
         # A backslash or trigraph would join the next line, and Spark substitutes ${...} even in comments.
-        text = plain(paragraph).translate(_QUIET if quiet else {})
+        text = plain(paragraph).translate(_QUIET if bare else {})
         text = re.sub(r"\?\?+", "?", text).replace("\\", "/").replace("${", "$ {")
         lead = f"{marker}{' ' * (1 + len(paragraph) - len(paragraph.lstrip(' ')))}"
         lines += wrap(
@@ -58,7 +63,8 @@ def describe(program: Program) -> Iterator[str]:
     """The paragraphs at the head of an exported program."""
     yield f"Written by galaxy-annotator {__version__}."
     for formula in program.formulas:
-        yield f"{formula.kind.capitalize()} formula {formula.name} ({formula.form}, id {formula.identity})"
+        kind = formula.quantity.name.capitalize()
+        yield f"{kind} formula {formula.name} ({formula.form}, id {formula.identity})"
         yield from (f"  {key.capitalize()}: {formula.about[key]}" for key in _ABOUT if key in formula.about)
         yield f"  Magnitudes: {formula.describe_magnitudes()}"
         if formula.mass and program.mass:
@@ -75,6 +81,6 @@ def describe(program: Program) -> Iterator[str]:
         yield f"  rows with {program.where_text}"
     yield "Gives"
     yield from (f"  {output.name}: {output.description}" for output in program.outputs)
-    if any(output.is_flag for output in program.outputs):
+    if any(output.role == "flag" for output in program.outputs):
         yield "Flag bits (with 1, 8 or 16 there is no value)"
         yield from (f"  {flag:d}: {meaning}" for flag, meaning in FLAG_MEANINGS.items())

@@ -3,13 +3,11 @@
 import keyword
 import re
 
-from annotator.catalogue.annotation import Annotation
-from annotator.catalogue.provenance import cards_of
 from annotator.export.header import comment, describe, plain
 from annotator.export.layout import fill_template, verbatim
 from annotator.formula.expression import LARGEST, Op
 from annotator.formula.printer import Syntax, literal, render
-from annotator.formula.program import Program
+from annotator.link.program import Program
 
 _FUNCTIONS = ("sqrt", "log10", "exp", "minimum", "maximum", "clamp", "select", "finite")
 _TAKEN = {*keyword.kwlist, *_FUNCTIONS, "abs", "nan"}
@@ -32,7 +30,7 @@ def _parameters(program: Program) -> dict[str, str]:
 def _provenance(program: Program) -> str:
     """The cards that `annotate` writes, with text cut to what one card holds."""
     entries = []
-    for key, (value, _) in cards_of(Annotation(program), {}).items():
+    for key, (value, _) in program.provenance.cards({}).items():
         if isinstance(value, str):
             value = plain(value).replace("'", "''")
             value = value if len(value) <= 68 else value[:65].rstrip("'") + "..."

@@ -1,5 +1,8 @@
 """Words that cannot be used as plain names."""
 
+from annotator.errors import InputError
+from annotator.link.program import Program
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -50,3 +53,8 @@ C = _words("""
     switch template this thread_local throw true try typedef typeid typename typeof typeof_unqual union unix
     unsigned using virtual void volatile wchar_t while xor xor_eq
 """)
+
+
+def check_outputs(program: Program, words: frozenset[str]) -> None:
+    if taken := [output.name for output in program.outputs if output.name.lower() in words]:
+        raise InputError(f"{taken[0]} is a reserved word of this language: give the new columns a --prefix.")

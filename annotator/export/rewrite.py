@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from annotator.formula.expression import Expr, Op, apply, substitute
-from annotator.formula.program import Program
 from annotator.formula.steps import Builder, Step, needed
+from annotator.link.program import Program
 
 
 def builder_for(program: Program) -> Builder:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from annotator.errors import InputError
 from annotator.export.columns import case_twins
-from annotator.export.header import comment, describe
+from annotator.export.header import comment, describe, quiet
 from annotator.export.layers import plan
 from annotator.export.layout import fill_template
 from annotator.formula.expression import LARGEST, Op
-from annotator.formula.inputs import Input
 from annotator.formula.printer import Syntax, literal, render
-from annotator.formula.program import Program
 from annotator.formula.steps import Step
+from annotator.link.program import Program
+from annotator.tables.inputs import Input
 
 #: Marks the working columns, which are deleted at the end.
 _WORKING = "ga__"
@@ -102,12 +102,15 @@ def topcat(program: Program, *, keep: Sequence[str] = (), limit: int | None = No
     ]
     return fill_template(
         "commands.stilts",
-        header=comment(notes, "#", quiet=True),
+        header=comment(notes, "#", bare=True),
         limit=limit,
         inputs=[(_SYNTAX.name(item.name), _read(item, twins)) for item in program.inputs],
         layers=[[(_SYNTAX.name(s.name), render(s.expr, _SYNTAX)) for s in layer.steps] for layer in layers],
         spent=spent,
-        outputs=[(o, render(s.expr, _SYNTAX)) for o, s in zip(program.outputs, last.steps, strict=True)],
+        outputs=[
+            (o, quiet(o.description), render(s.expr, _SYNTAX))
+            for o, s in zip(program.outputs, last.steps, strict=True)
+        ],
         working=_WORKING,
         keep=keep,
     )

@@ -1,1 +1,1 @@
-"""The formula: its steps, its file and its evaluation."""
+"""The formula: its language, its steps and its file."""

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from os import PathLike
-from typing import Any, Literal
+from importlib import import_module
+from typing import Any
 
 from annotator.errors import InputError
 from annotator.formula.expression import FUNCTIONS, Expr, Op, check_types, is_condition, names, walk
 from annotator.formula.photometry import Photometry, check_bands
 from annotator.formula.printer import render
+from annotator.formula.quantity import REDSHIFT, Quantity
 from annotator.formula.steps import Step, needed
 
 MAX_STEPS = 2_000
@@ -50,21 +51,33 @@ class MassScale:
         return f"{text}; trained on {self.source}" if self.source else text
 
 
+class _Delegated:
+    """A method whose function lives in a later package, which is imported on first use."""
+
+    def __init__(self, module: str, function: str) -> None:
+        self._module, self._function = f"annotator.{module}", function
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        return getattr(import_module(self._module), self._function).__get__(instance, owner)
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Formula:
-    """A closed formula for redshift or for log10 stellar mass.
+    """A closed formula for one quantity, such as redshift or log10 stellar mass.
 
-    Its steps may use `mag_B` and `err_B` for each band B, and `has_errors` (1, or 0 for a table without
-    them). A mass formula also has `redshift`, and `aperture`: the total magnitude less the aperture's.
-    The steps named `value` and `error` are the result and its 68% half-width.
+    Its steps may use `mag_B` and `err_B` for each band B, `has_errors` (1, or 0 for a table without them)
+    and each quantity that its own needs. With `redshift` comes `aperture`: the total magnitude less the
+    aperture's. The steps named `value` and `error` are the result and its 68% half-width.
     """
 
     name: str
-    kind: Literal["redshift", "mass"]
+    quantity: Quantity
     form: str
     bands: tuple[Band, ...]
     reference: str
     steps: tuple[Step, ...]
+    #: Further steps that become columns, named like z_phot_STEP, each with its description.
+    outputs: Mapping[str, str] = field(default_factory=dict)
     #: The value itself depends on the errors, so a table without them is refused.
     needs_errors: bool = False
     #: Bindings to try, in order, where the user gives none. Exports use the first.
@@ -87,7 +100,7 @@ class Formula:
         check_bands(self.band_names)
         if self.reference not in self.band_names:
             raise InputError(f"the reference band {self.reference!r} is not among the bands.")
-        if (self.kind == "mass") != (self.mass is not None):
+        if bool(self.quantity.h0_power) != (self.mass is not None):
             raise InputError("a mass formula, and no other, states its mass scale.")
         if not all(1e-20 < band.softening < 1 for band in self.bands if band.softening is not None):
             raise InputError("the softening of asinh magnitudes must lie between 1e-20 and 1.")
@@ -97,7 +110,7 @@ class Formula:
 
     def _check_steps(self) -> None:
         known = {f"{prefix}_{band}" for band in self.band_names for prefix in ("mag", "err")}
-        known |= {"has_errors", "redshift", "aperture"} if self.mass else {"has_errors"}
+        known |= {"has_errors", *self.quantity.needs, *["aperture"] * self.uses_distance}
         conditions: set[str] = set()
         chains: dict[str, int] = {}
         for step in self.steps:
@@ -117,12 +130,17 @@ class Formula:
             if is_condition(step.expr, conditions):
                 conditions.add(step.name)
             _check_range(step, step.name in conditions)
-        if lacking := {"value", "error"} - (known - conditions):
+        if lacking := {"value", "error", *self.outputs} - (known - conditions):
             raise InputError(f"there is no step that gives a number named {min(lacking)}.")
 
     @property
     def band_names(self) -> tuple[str, ...]:
         return tuple(band.name for band in self.bands)
+
+    @property
+    def uses_distance(self) -> bool:
+        """Whether it turns magnitudes into luminosities, and so needs a redshift and the total light."""
+        return REDSHIFT.name in self.quantity.needs
 
     @property
     def filters(self) -> str | None:
@@ -137,7 +155,7 @@ class Formula:
     def identity(self) -> str:
         """Twelve hexadecimal digits that change whenever the formula's numbers would."""
         steps = [(step.name, render(step.expr), step.range) for step in self.steps]
-        parts = (self.kind, self.bands, self.reference, self.redshift_scatter, steps)
+        parts = (self.quantity.name, self.bands, self.reference, self.redshift_scatter, steps)
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
     def equations(self) -> list[str]:
@@ -160,7 +178,9 @@ class Formula:
                 expr, centre = uncentred(step.expr)
                 text = render(expr) if len(names(expr)) <= 3 and step.name != "value" else None
                 text, centre = (
-                    (text, centre) if text else (self.kind if step.name == "value" else step.name, 0.0)
+                    (text, centre)
+                    if text
+                    else (self.quantity.name if step.name == "value" else step.name, 0.0)
                 )
                 low, high = step.range.low, step.range.high
                 lower = "" if low is None else f"{low + centre:.6g} <= "
@@ -168,31 +188,12 @@ class Formula:
         return lines
 
     def __repr__(self) -> str:
-        return f"<Formula {self.name}: {self.kind}, {self.form}, bands {','.join(self.band_names)}>"
+        return f"<Formula {self.name}: {self.quantity.name}, {self.form}, bands {','.join(self.band_names)}>"
 
-    # Conveniences for the library. They import on use, so that this package stands on its own.
-
-    def predict(self, table: Any, **options: Any) -> dict[str, Any]:
-        """The new columns for a table, by name. The options are those of `annotate`."""
-        from annotator.catalogue.annotate import predict
-
-        return predict(table, [self], **options)
-
-    def export(self, to: str, **options: Any) -> str:
-        """The formula as "python", "c", "sql", "latex" or "topcat"."""
-        from annotator.export.targets import export
-
-        return export([self], to, **options)
-
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        from annotator.formula.file import save
-
-        save(self, path, overwrite=overwrite)
-
-    def _repr_latex_(self) -> str:
-        from annotator.export.targets import notebook_latex
-
-        return notebook_latex(self)
+    predict = _Delegated("catalogue.annotate", "predict")
+    export = _Delegated("export.targets", "export")
+    save = _Delegated("formula.file", "save")
+    _repr_latex_ = _Delegated("export.latex.document", "notebook")
 
 
 def cautions(formulas: Iterable[Formula]) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from annotator.errors import InputError
+from annotator.options import Options, option
 
 MAX_BANDS = 40
 #: The softening of SDSS's asinh magnitudes, in units of the flux at magnitude zero.
@@ -22,10 +23,6 @@ _RIVALS = (
 )
 
 
-def option(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def check_bands(bands: Sequence[str]) -> None:
     for band in bands:
         if not re.fullmatch(r"[A-Za-z0-9_]{1,24}", band):
@@ -39,7 +36,7 @@ def check_bands(bands: Sequence[str]) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Photometry:
+class Photometry(Options):
     """The columns that hold each band, and how to turn them into dereddened magnitudes.
 
     A pattern is a column name with `{band}` or `{index}` (the band's place in `bands`, from 0) in it,
@@ -79,13 +76,13 @@ class Photometry:
     galaxies: str | None = None
 
     def __post_init__(self) -> None:
-        bands = self.bands.split(",") if isinstance(self.bands, str) else self.bands
-        object.__setattr__(self, "bands", tuple(band.strip() for band in bands))
-        for name in _NUMBERS:
-            object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
         for name in _PATTERNS:
             if isinstance(columns := getattr(self, name), list | tuple):
-                object.__setattr__(self, name, ",".join(columns))
+                object.__setattr__(self, name, ",".join(map(str, columns)))
+        super().__post_init__()
+        object.__setattr__(self, "bands", tuple(band.strip() for band in self.bands))
+        for name in _NUMBERS:
+            object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
         check_bands(self.bands)
         self._check_options()
 

@@ -4,14 +4,13 @@ import dataclasses
 import types
 import typing
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any, Literal, TypeVar
 
 from annotator.errors import InputError
+from annotator.options import type_hints
 
 T = TypeVar("T")
 MAX_NESTING = 8
-_hints = cache(typing.get_type_hints)
 
 
 def to_record(value: Any) -> Any:
@@ -33,7 +32,7 @@ def from_record(kind: type[T], record: Any, place: str, **ready: Any) -> T:
     """An instance of a dataclass. `ready` holds fields that the caller has already made."""
     if not isinstance(record, dict):
         raise InputError(f"{place} must be an object.")
-    hints = _hints(kind)  # type: ignore[arg-type]
+    hints = type_hints(kind)
     if unknown := [key for key in record if key not in hints]:
         raise InputError(f"{place} has an unknown entry {unknown[0][:40]!r}.")
     for item in dataclasses.fields(kind):  # type: ignore[arg-type]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from annotator.analysis.cosmology import LIGHT_SPEED, mean_inverse_expansion
 from annotator.errors import InputError
 from annotator.formula.expression import Expr, apply
 from annotator.formula.steps import fill
+from annotator.science.cosmology import LIGHT_SPEED, mean_inverse_expansion
 from annotator.training.rounding import significant
 
 TOLERANCE = 0.0005  # mag

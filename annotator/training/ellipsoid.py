@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from annotator.arrays import FloatArray
 from annotator.formula.expression import Expr, apply, total
-from annotator.formula.numpy_kernel import FloatArray
 from annotator.formula.steps import Range, Step
 from annotator.training.rounding import linear, significant
 

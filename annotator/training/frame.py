@@ -3,21 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 
-from annotator.catalogue.columns import Schema
-from annotator.catalogue.memory import MemoryTable
+from annotator.arrays import FloatArray
+from annotator.catalogue.reading import Reader
 from annotator.errors import InputError
-from annotator.formula.estimate import add_steps, read_bands
 from annotator.formula.expression import Expr, apply, parse, walk
-from annotator.formula.inputs import Linker
-from annotator.formula.model import Band, Formula, MassScale
-from annotator.formula.numpy_kernel import FloatArray, run_exactly
-from annotator.formula.program import Output, Program
+from annotator.formula.model import Band, Formula, MassScale, uncentred
+from annotator.formula.quantity import Quantity
 from annotator.formula.steps import Range, Step
+from annotator.link.estimate import add_steps, read_bands
+from annotator.science.magnitudes import FAINTEST
+from annotator.tables.memory import MemoryTable
 from annotator.training.ellipsoid import axis_steps, distance_range, squared_distance
+from annotator.training.options import TrainOptions
 from annotator.training.rounding import significant
 from annotator.training.sample import Sample
 
@@ -25,6 +25,8 @@ from annotator.training.sample import Sample
 BULK_SHARE = 0.0005
 #: A formula holds at most so many fitted numbers, those of its training range included.
 MOST_NUMBERS = 1_000
+#: Without a redshift, a galaxy gets no value if it is this many magnitudes fainter than the training range.
+FAINT_MARGIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Frame:
 
     bands: tuple[Band, ...]
     reference: str
-    is_mass: bool
+    quantity: Quantity
+    scale: MassScale | None = None
     steps: tuple[Step, ...] = ()
     variables: tuple[str, ...] = ()
     #: The variables include the bands' errors.
@@ -44,8 +47,12 @@ class Frame:
     compact: bool = False
 
     @property
-    def kind(self) -> Literal["redshift", "mass"]:
-        return "mass" if self.is_mass else "redshift"
+    def centres(self) -> list[float]:
+        """What was subtracted from each variable."""
+        return [uncentred(step.expr)[1] for step in self.steps if step.name in self.variables]
+
+    def limited(self, options: TrainOptions) -> "Frame":
+        return replace(self, cap=options.max_coefficients, compact=options.compact)
 
     @property
     def numbers(self) -> int:
@@ -70,27 +77,26 @@ class Frame:
         blanks = [Step(name, 0.0) for name in ("value", "error") if all(step.name != name for step in steps)]
         return Formula(
             name=form,
-            kind=self.kind,
+            quantity=self.quantity,
             form=form,
             bands=self.bands,
             reference=self.reference,
             steps=(*steps, *blanks),
             needs_errors=self.needs_errors,
-            mass=MassScale() if self.is_mass else None,
+            mass=self.scale,
         )
 
     def values(self, sample: Sample, exprs: Sequence[Expr]) -> FloatArray:
         """A column for each expression of the frame's names, just as annotating would compute it."""
         probes = [Step(f"probe{place}", expr) for place, expr in enumerate(exprs)]
-        formula, table = self.formula(probes), MemoryTable(sample.columns)
-        linker = Linker(Schema(table).resolve)
-        estimate = read_bands(linker, formula, sample.own_photometry, errors=True)
-        if self.is_mass:
-            estimate.values["redshift"] = linker.number("redshift", "redshift", otherwise=0.0)
-        add_steps(linker, estimate, formula, "fit")
-        outputs = tuple(Output(probe.name, estimate.values[probe.name]) for probe in probes)
-        program = Program(linker.inputs, tuple(linker.steps), ()).giving(outputs)
-        return np.array(list(run_exactly(program, next(table.blocks(program.inputs))).values())).T
+        formula, reader = self.formula(probes), Reader(MemoryTable(sample.columns))
+        estimate = read_bands(reader.linker, formula, sample.own_photometry, errors=True)
+        for name in self.quantity.needs:
+            estimate.values[name] = reader.linker.number(name, name, otherwise=0.0)
+        add_steps(reader.linker, estimate, formula, "fit")
+        for probe in probes:
+            reader.add(probe.name, estimate.values[probe.name])
+        return np.array(list(reader.whole().values())).T
 
     def with_steps(self, *steps: Step) -> "Frame":
         return replace(self, steps=(*self.steps, *steps))
@@ -124,13 +130,33 @@ def range_of(values: FloatArray, margin: float = 0.05) -> Range:
     return Range(*(np.where([True, False, True, False], np.floor(edges), np.ceil(edges)) / 100).tolist())
 
 
-def start_frame(sample: Sample, *, is_mass: bool, bands: Sequence[str] | None = None) -> Frame:
-    return Frame(tuple(_band(sample, name) for name in bands or sample.bands), sample.reference, is_mass)
+def start_frame(
+    sample: Sample, quantity: Quantity, scale: MassScale | None = None, bands: Sequence[str] | None = None
+) -> Frame:
+    return Frame(
+        tuple(_band(sample, name) for name in bands or sample.bands), sample.reference, quantity, scale
+    )
+
+
+def observed_frame(sample: Sample, quantity: Quantity, *, error_features: bool = False) -> Frame:
+    """The reference magnitude and the adjacent colours."""
+    if error_features and not sample.photometry.has_errors:
+        raise InputError("--error-features needs the bands' errors: add --mag-err or --flux-err.")
+    variables = {f"m_{sample.reference}": f"mag_{sample.reference}", **colours(sample.bands)}
+    frame = replace(start_frame(sample, quantity), needs_errors=error_features)
+    frame = frame.with_variables(sample, variables | (log_errors(sample.bands) if error_features else {}))
+    # Spectroscopic samples end sharply, and most of a photometric catalogue lies just beyond that end.
+    brightness, *others = frame.steps
+    limits = brightness.range
+    assert limits is not None and limits.high is not None and limits.far_high is not None
+    far_high = min(limits.far_high, round(limits.high + FAINT_MARGIN, 2))
+    frame = replace(frame, steps=(replace(brightness, range=replace(limits, far_high=far_high)), *others))
+    return frame.with_ellipsoid(sample, frame.variables)
 
 
 def _band(sample: Sample, name: str) -> Band:
     magnitudes = sample[f"mag_{name}"]
-    detected = magnitudes < 35
+    detected = magnitudes < FAINTEST
     if not detected.any():
         raise InputError(f"band {name} is undetected in every usable row: leave it out of --bands.")
     band = Band(

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from annotator.arrays import Array, FloatArray
 from annotator.errors import InputError
-from annotator.formula.numpy_kernel import Array, FloatArray
+from annotator.options import Options
 
 #: The sum of squared residuals of each individual. Its inverse is the fitness.
 Errors = Callable[[Array], FloatArray]
@@ -18,7 +19,7 @@ _REMEMBERED = 50_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evolution:
+class Evolution(Options):
     """The algorithm's settings. The first five are the paper's Table 1."""
 
     selection: str = "tournament"
@@ -33,6 +34,7 @@ class Evolution:
     restarts: int = 1
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.selection not in ("tournament", "roulette"):
             raise InputError(f"unknown --selection {self.selection!r}: choose tournament or roulette.")
         for name, low, high in (

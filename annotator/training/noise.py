@@ -6,18 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from annotator.analysis.noise import observe
-from annotator.catalogue.binding import choose_table
-from annotator.catalogue.columns import Schema
-from annotator.catalogue.formats import open_tables
-from annotator.catalogue.table import Table
+from annotator.arrays import FloatArray
+from annotator.catalogue.reading import Reader
 from annotator.errors import InputError
-from annotator.formula.inputs import Input, Linker
-from annotator.formula.magnitudes import UNDETECTED
-from annotator.formula.numpy_kernel import FloatArray, run_exactly
-from annotator.formula.program import Output, Program
+from annotator.options import Options
+from annotator.science.magnitudes import FAINTEST
+from annotator.science.noise import observe
+from annotator.science.targets import is_redshift
+from annotator.tables.formats import TableChoice
 from annotator.training.rounding import significant
-from annotator.training.sample import FEWEST_ROWS, Sample, is_redshift
+from annotator.training.sample import FEWEST_ROWS, Sample
 
 #: A running bin holds this many of the pairs nearest in true redshift, or a tenth of a small table.
 BIN_PAIRS = 200
@@ -26,7 +24,7 @@ REACH = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
-class Noise:
+class Noise(Options):
     """The errors to add to a simulation's true magnitudes and redshifts."""
 
     #: Each band's 5 sigma depth, or one for all.
@@ -38,6 +36,7 @@ class Noise:
     pair_columns: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.depths is not None and not all(10 <= depth < 33 for depth in self.depths):
             raise InputError("--depths are 5 sigma limiting magnitudes, from 10 to 33.")
         if self.redshift_scatter is not None and not 0 < self.redshift_scatter <= 0.5:
@@ -91,7 +90,7 @@ def _with_magnitude_noise(sample: Sample, depths: Sequence[float], rng: np.rando
     columns = dict(zip(names, noisy.T, strict=True))
     if "total" in sample.columns:
         columns["total"] = sample["total"] + columns[reference] - sample[reference]
-    detected = columns[reference] < UNDETECTED
+    detected = columns[reference] < FAINTEST
     return sample.changed(**columns).keeping(detected, f"too faint in {sample.reference} for its depth")
 
 
@@ -130,18 +129,12 @@ def resampled_errors(
 
 def read_pairs(source: Any, columns: Sequence[str]) -> tuple[FloatArray, FloatArray]:
     """The true and estimated redshifts of the rows that have both."""
-
-    def program_for(table: Table) -> Program:
-        linker = Linker(Schema(table).resolve)
-        kinds = ("true redshift", "estimated redshift")
-        inputs = (Input(column, kind=kind) for column, kind in zip(columns, kinds, strict=True))
-        outputs = tuple(Output(item.kind, linker.read(item)) for item in inputs)
-        return Program(linker.inputs, tuple(linker.steps), outputs)
-
-    table, program = choose_table(open_tables(source), program_for)
-    blocks = [[*run_exactly(program, block).values()] for block in table.blocks(program.inputs)]
-    pairs = np.hstack([np.empty((2, 0)), *blocks])
+    named = list(zip(("true redshift", "estimated redshift"), columns, strict=True))
+    reader = Reader.open(source, TableChoice(), lambda reader: reader.add_columns(named))
+    pairs = np.array(list(reader.whole().values()))
     true, estimated = pairs[:, is_redshift(pairs).all(0)]
     if len(true) < FEWEST_ROWS:
-        raise InputError(f"{table.label} has {len(true)} pairs of redshifts: resampling needs {FEWEST_ROWS}.")
+        raise InputError(
+            f"{reader.table.label} has {len(true)} pairs of redshifts: resampling needs {FEWEST_ROWS}."
+        )
     return true, estimated

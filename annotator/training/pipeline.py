@@ -5,34 +5,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from annotator.analysis.metrics import residual, scores
+from annotator.arrays import FloatArray
 from annotator.catalogue.annotate import predict
 from annotator.errors import InputError
 from annotator.formula.expression import Expr, apply
 from annotator.formula.model import Formula
-from annotator.formula.numpy_kernel import FloatArray
 from annotator.formula.steps import Range, Step
-from annotator.training.blend import Blend
+from annotator.science.metrics import residual, scores
+from annotator.training.forms.blend import Blend
+from annotator.training.forms.selection import Fit, Search, loss_name, losses, simplest
 from annotator.training.frame import Frame
+from annotator.training.noise import added_redshift_scatter
 from annotator.training.rounding import significant
 from annotator.training.sample import Sample
-from annotator.training.selection import LOSS_NAMES, Fit, Search, losses, simplest
-from annotator.training.width import Residuals, affordable_cues, width_coefficients, width_steps
+from annotator.training.width import Residuals, affordable_features, width_coefficients, width_steps
 
 VALIDATION_SHARE = 0.2
 #: The error is fitted to at most so many training rows, and as many held-out ones.
 WIDTH_ROWS = 40_000
 
 
-def generator(seed: int) -> np.random.Generator:
-    if seed < 0:
-        raise InputError("--seed must not be negative.")
-    return np.random.default_rng(seed)
-
-
 def room_for_value(frame: Frame) -> int:
     """The coefficients that are left when the error has its share."""
-    error = width_coefficients(frame, affordable_cues(frame))
+    error = width_coefficients(frame, affordable_features(frame))
     if frame.most <= error:
         raise InputError(f"--max-coefficients must be above the {error} that the error needs here.")
     return frame.most - error
@@ -64,7 +59,7 @@ def fit_formula(
         steps, result = fit.steps(frame.variables)
         whole = frame.with_steps(*steps, Step("value", apply("+", baseline, result), limits))
         width, size = width_steps(
-            whole, residuals, _cues(frame, fit, baseline, residuals), lambda part: value(fit, part)
+            whole, residuals, _error_features(frame, fit, baseline, residuals), lambda part: value(fit, part)
         )
         if (size := size + fit.coefficients) > frame.most:
             raise InputError(
@@ -75,8 +70,10 @@ def fit_formula(
     training, held_out = _split(sample, rng)
     validation = _within_range(frame, held_out)
     candidates = list(search(*rows(training)))
-    misses = [residual(frame.kind, value(item.fit, validation), validation["target"]) for item in candidates]
-    measured = losses(frame.kind, misses, validation.weights)
+    misses = [
+        residual(frame.quantity, value(item.fit, validation), validation["target"]) for item in candidates
+    ]
+    measured = losses(frame.quantity, misses, validation.weights)
     kept = candidates[simplest(candidates, measured)]
     fitted, unseen = training.thinned(WIDTH_ROWS), validation.thinned(WIDTH_ROWS)
     both = fitted.joined(unseen)
@@ -97,6 +94,8 @@ def fit_formula(
     return replace(
         final,
         photometry=(sample.photometry,),
+        redshift_column=sample.names.get("redshift"),
+        redshift_scatter=added_redshift_scatter(sample),
         aperture=sample.photometry.aperture,
         dereddened=sample.photometry.removes_extinction or None,
         scores=held_out_scores(tested, validation),
@@ -108,7 +107,7 @@ def fit_formula(
             "validation_rows": len(held_out),
             "columns": sample.columns_read,
             "range_numbers": frame.numbers,
-            "size_score": LOSS_NAMES[frame.kind],
+            "size_score": loss_name(frame.quantity),
             "sizes": sizes,
         },
     )
@@ -133,33 +132,34 @@ def _within_range(frame: Frame, sample: Sample) -> Sample:
     return sample.take(given)
 
 
-def _cues(frame: Frame, fit: Fit, baseline: Expr, residuals: Residuals) -> list[Expr]:
+def _error_features(frame: Frame, fit: Fit, baseline: Expr, residuals: Residuals) -> list[Expr]:
     """What the size of the error may depend on, the most telling first."""
     # The bands' errors enter the error by propagation alone, so that it is sure to grow with them.
     variables: list[Expr] = [name for name in frame.variables if not name.startswith("log_err_")]
     brightness, *others = variables
-    if frame.is_mass:
+    if frame.quantity.needs:
         (band,) = (band for band in frame.bands if band.name == frame.reference)
         others = [apply("-", f"mag_{band.name}", band.median or 0.0), *others]
     if frame.compact:
         return [brightness, *others]
     result = apply("-", "value", baseline)
     if isinstance(fit, Blend):
-        spread, *bends = fit.cues(significant(np.median(np.abs(residuals.misses)) + 1e-4, 1))
+        spread, *bends = fit.error_features(significant(np.median(np.abs(residuals.misses)) + 1e-4, 1))
         return [spread, brightness, result, *others, *bends]
     return [brightness, result, *others, *(apply("abs", name) for name in (brightness, *others))]
 
 
 def predict_sample(formula: Formula, sample: Sample) -> Sequence[FloatArray]:
     """The formula's value, error and flag for each row."""
-    redshift = "redshift" if formula.mass else None
+    redshift = "redshift" if formula.uses_distance else None
     return list(
-        predict(sample.columns, formula, photometry=sample.own_photometry, redshift=redshift).values()
+        predict(formula, sample.columns, photometry=sample.own_photometry, redshift=redshift).values()
     )
 
 
 def held_out_scores(formula: Formula, sample: Sample) -> dict[str, float]:
     value, error, _ = predict_sample(formula, sample)
     return {
-        name: round(score, 6) for name, score in scores(formula.kind, value, sample["target"], error).items()
+        name: round(score, 6)
+        for name, score in scores(formula.quantity, value, sample["target"], error).items()
     }

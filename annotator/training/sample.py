@@ -6,25 +6,32 @@ from typing import Any
 
 import numpy as np
 
-from annotator.catalogue.binding import choose_table, usable_errors
-from annotator.catalogue.columns import Schema
-from annotator.catalogue.formats import open_tables
-from annotator.catalogue.plausibility import check_magnitudes
-from annotator.catalogue.table import Table
+from annotator.arrays import Array, FloatArray
+from annotator.catalogue.reading import Reader
 from annotator.errors import InputError
-from annotator.formula.condition import condition
-from annotator.formula.estimate import galaxy_cut
-from annotator.formula.expression import LARGEST, Expr, apply
-from annotator.formula.inputs import Input, Linker
-from annotator.formula.magnitudes import Measurement, measure, measure_total
-from annotator.formula.numpy_kernel import Array, FloatArray, run_exactly
+from annotator.formula.expression import LARGEST, apply
 from annotator.formula.photometry import SDSS_SOFTENING, Photometry
-from annotator.formula.program import Output, Program
+from annotator.link.binding import usable_errors
+from annotator.link.linker import Linker
+from annotator.link.magnitudes import Measurement, measure, measure_total
+from annotator.science.magnitudes import FAINTEST, UNDETECTED
+from annotator.tables.formats import TableChoice
 
 FEWEST_ROWS = 50
-#: Beyond this a "redshift" is a sentinel such as 99, or another quantity.
-HIGHEST_REDSHIFT = 9.0
-UNDETECTED = 99.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleOptions(TableChoice):
+    """What to read of a training table."""
+
+    target: str
+    photometry: Photometry | None = None
+    where: str | None = None
+    reference: str | None = None
+    asinh: bool = False
+    weights: str | None = None
+    #: A table of held-out rows, with the same columns.
+    validation: Any = None
 
 
 @dataclass(frozen=True)
@@ -108,68 +115,48 @@ class Sample:
         return self
 
 
-def is_redshift(values: FloatArray) -> Array:
-    return (values > 0) & (values < HIGHEST_REDSHIFT)
-
-
-def read_sample(
-    source: Any,
-    photometry: Photometry | None,
-    wanted: Mapping[str, str | None],
-    *,
-    weights: str | None = None,
-    validation: Any = None,
-    **options: Any,
-) -> Sample:
-    """The rows with usable photometry. `wanted` names further columns by kind; their values are unchecked."""
-    wanted = {**wanted, "weight": weights}
-    sample = _read_rows(source, photometry, wanted, **options)
-    if validation is None:
+def read_sample(source: Any, options: SampleOptions, redshift: str | None = None) -> Sample:
+    """The rows with usable photometry. The values of the target and the redshift are not checked."""
+    sample = _read_rows(source, options, redshift)
+    if options.validation is None:
         return sample
-    rows = _read_rows(validation, sample.photometry, wanted, **options)
+    rows = _read_rows(options.validation, replace(options, photometry=sample.photometry), redshift)
     if rows.columns.keys() != sample.columns.keys():
         raise InputError("the --validation table lacks the bands' errors, which the training table has.")
     return replace(sample, validation=rows)
 
 
-def _read_rows(
-    source: Any,
-    photometry: Photometry | None,
-    wanted: Mapping[str, str | None],
-    *,
-    reference: str | None = None,
-    asinh: bool = False,
-    where: str | None = None,
-    hdu: int | str | None = None,
-    names: list[str] | None = None,
-) -> Sample:
+def _read_rows(source: Any, options: SampleOptions, redshift: str | None) -> Sample:
+    photometry = options.photometry
     if photometry is None or len(photometry.bands) < 2:
         raise InputError("training needs two or more bands: give --bands, blue to red, or --survey.")
     if photometry.rename:
         raise InputError("--band renames a formula's bands; for training, name them in --bands.")
-    reference = _reference(photometry, reference)
-    softening = _softening(photometry, asinh)
-    extra = [Input(column, kind=kind) for kind, column in wanted.items() if column is not None]
-    table, program = choose_table(
-        open_tables(source, hdu=hdu, names=names),
-        lambda table: _program(table, photometry, reference, softening, where, extra),
-    )
-    blocks = list(table.blocks(program.inputs)) or [[np.empty(0)] * len(program.inputs)]
-    inputs = [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
-    columns = run_exactly(program, inputs)
+    reference, softening = _reference(photometry, options.reference), _softening(photometry, options.asinh)
+    wanted = {"target": options.target, "redshift": redshift, "weight": options.weights}
+
+    def define(reader: Reader) -> None:
+        usable = (
+            usable_errors(photometry, photometry.bands, reader.schema) if photometry.survey else photometry
+        )
+        _add_bands(reader, usable, reference, softening)
+        reader.select(options.where, usable)
+        reader.add_columns(wanted.items())
+
+    reader = Reader.open(source, options, define)
+    columns, program = reader.whole(), reader.program
     selected, complete = columns.pop("selected") > 0, columns.pop("complete") > 0
-    rows = np.flatnonzero(selected)[:: len(selected) // 5000 + 1]
-    thinned = {item: values[rows].astype(float) for item, values in zip(program.inputs, inputs, strict=True)}
-    check_magnitudes(table.label, thinned, photometry, photometry.bands, {})
     found = {item.kind: item.label for item in program.inputs if item.kind in wanted}
-    sample = Sample(columns, program.photometry[0], reference, softening, found, program.columns_read)
+    sample = Sample(
+        columns, reader.photometry or photometry, reference, softening, found, program.columns_read
+    )
     sample = sample.keeping(selected, "not a galaxy, or not selected")
     sample = sample.keeping(complete[selected], "a band is missing")
     if "weight" in columns:
         usable = (sample["weight"] > 0) & (sample["weight"] < LARGEST)
         sample = sample.keeping(usable, "the weight is not a positive number")
     brightness = np.maximum(sample[f"mag_{reference}"], sample.columns.get("total", 0.0))
-    return sample.keeping(brightness < 35, f"undetected in the reference band {reference}")
+    return sample.keeping(brightness < FAINTEST, f"undetected in the reference band {reference}")
 
 
 def _reference(photometry: Photometry, given: str | None) -> str:
@@ -196,35 +183,22 @@ def _measure(linker: Linker, photometry: Photometry, band: str, softening: float
         raise
 
 
-def _program(
-    table: Table,
-    photometry: Photometry,
-    reference: str,
-    softening: Mapping[str, float],
-    where: str | None,
-    extra: list[Input],
-) -> Program:
-    schema = Schema(table)
-    photometry = usable_errors(photometry, photometry.bands, schema) if photometry.survey else photometry
-    linker = Linker(schema.resolve)
+def _add_bands(
+    reader: Reader, photometry: Photometry, reference: str, softening: Mapping[str, float]
+) -> None:
+    linker = reader.linker
     found = {band: _measure(linker, photometry, band, softening.get(band)) for band in photometry.bands}
-    values: dict[str, Expr] = {}
     for band, item in found.items():
-        values[f"mag_{band}"] = apply("select", item.detected, item.value, UNDETECTED)
+        reader.add(f"mag_{band}", apply("select", item.detected, item.value, UNDETECTED))
         if photometry.has_errors:
-            values[f"err_{band}"] = apply("select", item.error_known, item.error, 0.0)
+            reader.add(f"err_{band}", apply("select", item.error_known, item.error, 0.0))
     present = [item.present for item in found.values()]
     if photometry.total_mag or photometry.total_flux:
         band = photometry.bands[photometry.index(photometry.total_band or reference)]
         whole = measure_total(linker, photometry, band, softening.get(band))
         total = apply("+", found[reference].value, apply("-", whole.value, found[band].value))
-        values["total"] = apply(
-            "select", apply("and", whole.detected, found[band].detected), total, UNDETECTED
+        reader.add(
+            "total", apply("select", apply("and", whole.detected, found[band].detected), total, UNDETECTED)
         )
         present.append(whole.present)
-    cuts = [galaxy_cut(linker, photometry), True if where is None else condition(linker, where)]
-    values["selected"] = apply("select", apply("and", *cuts), 1.0, 0.0)
-    values["complete"] = apply("select", apply("and", *present), 1.0, 0.0)
-    values |= {item.kind: linker.read(item) for item in extra}
-    outputs = tuple(Output(name, value) for name, value in values.items())
-    return Program(linker.inputs, tuple(linker.steps), (), photometry=(photometry,)).giving(outputs)
+    reader.add("complete", apply("select", apply("and", *present), 1.0, 0.0))

@@ -1,6 +1,6 @@
 """The 68% half-width of a formula's error, as a closed form fitted to its residuals.
 
-    error = exp(a linear function of some cues)                            without error columns
+    error = exp(a linear function of some features)                            without error columns
     error = exp(another) × sqrt(floor + Σ (s_B × err_B)²)                  with them
 
 s_B is how steeply the value typically follows band B, so the error grows with the magnitudes' errors as
@@ -12,16 +12,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from annotator.arrays import Array, FloatArray
 from annotator.formula.expression import Expr, apply, total
-from annotator.formula.numpy_kernel import Array, FloatArray
 from annotator.formula.steps import Step, fill
 from annotator.training.frame import Frame
 from annotator.training.rounding import linear, significant
 from annotator.training.sample import Sample
 
 COVERAGE = 0.68
-MOST_CUES = 32
-ROWS_PER_CUE = 40
+MOST_FEATURES = 32
+ROWS_PER_FEATURE = 40
 #: With fewer held-out rows, finer corrections would only fit their noise.
 FEW_HELD_OUT = 500
 #: Larger magnitude errors say no more than "undetected".
@@ -33,7 +33,7 @@ _RIDGE = 10.0
 
 @dataclass(frozen=True)
 class Residuals:
-    """The misses of a fit that did not see the rows marked `held_out`."""
+    """The residuals of a fit that did not see the rows marked `held_out`."""
 
     sample: Sample
     misses: FloatArray
@@ -44,7 +44,11 @@ class Residuals:
         return bool(self.held_out.sum() < FEW_HELD_OUT)
 
     def after_refit(self, misses: FloatArray) -> "Residuals":
-        """For a later fit that saw every row. What it gained on the fitted rows it gains on new ones too."""
+        """The residuals to expect of a later fit that saw every row.
+
+        Its held-out rows are no longer new to it. So they keep the earlier fit's residuals, shrunk by the
+        factor by which the later fit improved on the other rows.
+        """
         if self.are_few:
             return self
         before, after = (
@@ -53,34 +57,40 @@ class Residuals:
         return replace(self, misses=np.where(self.held_out, self.misses * min(after / before, 1), misses))
 
     def log_sizes(self) -> FloatArray:
-        """Rows that were fitted help to shape the error, once widened to match the others."""
+        """ln |residual|. Those of fitted rows are too small, and are scaled up to match the others."""
         sizes = np.abs(self.misses) + 1e-6
         fitted, held_out = (np.quantile(sizes[rows], COVERAGE) for rows in (~self.held_out, self.held_out))
         return np.asarray(np.log(np.where(self.held_out, sizes, sizes * held_out / fitted)))
 
 
-def width_coefficients(frame: Frame, cues: int) -> int:
-    """The size of an error with so many cues."""
+def width_coefficients(frame: Frame, features: int) -> int:
+    """The size of an error with so many features."""
     if frame.bands[0].error is None:
-        return cues + 1
-    return (1 if frame.needs_errors else 2) * (cues + 1) + len(frame.bands) + 1
+        return features + 1
+    return (1 if frame.needs_errors else 2) * (features + 1) + len(frame.bands) + 1
 
 
-def affordable_cues(frame: Frame) -> int:
+def affordable_features(frame: Frame) -> int:
     """The error may take a fifth of the formula's coefficients."""
-    counts = range(1, MOST_CUES + 1)
+    counts = range(1, MOST_FEATURES + 1)
     return max((count for count in counts if width_coefficients(frame, count) <= frame.most // 5), default=0)
 
 
 def width_steps(
-    frame: Frame, residuals: Residuals, cues: Sequence[Expr], value: Callable[[Sample], FloatArray]
+    frame: Frame, residuals: Residuals, features: Sequence[Expr], value: Callable[[Sample], FloatArray]
 ) -> tuple[list[Step], int]:
-    """Steps that end in `error`, and the number of their coefficients. The frame's steps define the cues."""
+    """Steps that end in `error`, and the number of their coefficients. The frame defines the features."""
     sample, sizes = residuals.sample, residuals.log_sizes()
-    cues = cues[: min(affordable_cues(frame), len(sample) // ROWS_PER_CUE)]
-    steps = [Step(f"cue{place}", cue) for place, cue in enumerate(cues, 1) if not isinstance(cue, str)]
-    names = [cue if isinstance(cue, str) else f"cue{place}" for place, cue in enumerate(cues, 1)]
-    x = frame.values(sample, [frame.variables[0], *cues])[:, 1:]
+    features = features[: min(affordable_features(frame), len(sample) // ROWS_PER_FEATURE)]
+    steps = [
+        Step(f"cue{place}", feature)
+        for place, feature in enumerate(features, 1)
+        if not isinstance(feature, str)
+    ]
+    names = [
+        feature if isinstance(feature, str) else f"cue{place}" for place, feature in enumerate(features, 1)
+    ]
+    x = frame.values(sample, [frame.variables[0], *features])[:, 1:]
 
     def fitted(log_noise: FloatArray) -> tuple[float, Expr]:
         return _log_width(x, names, sizes - log_noise, residuals)
@@ -101,7 +111,7 @@ def width_steps(
         steps.append(Step("log_gain", fits[floor][1]))
         noisy = fill("exp(log_gain) * sqrt(floor + squares)", floor=floor, squares=squares)
         error = noisy if frame.needs_errors else fill("select(has_errors > 0, a, b)", a=noisy, b=error)
-    return [*steps, Step("error", error)], width_coefficients(frame, len(cues))
+    return [*steps, Step("error", error)], width_coefficients(frame, len(features))
 
 
 def _shifts(frame: Frame, sample: Sample, value: Callable[[Sample], FloatArray]) -> list[Step]:

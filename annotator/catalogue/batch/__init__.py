@@ -1,0 +1,1 @@
+"""Annotating many files."""

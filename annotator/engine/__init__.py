@@ -1,0 +1,1 @@
+"""Running a program, with numpy or as machine code."""

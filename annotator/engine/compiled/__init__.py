@@ -1,0 +1,1 @@
+"""Programs as machine code, made by numba."""

@@ -1,0 +1,1 @@
+"""Joining formulas to a table's columns, as one program."""

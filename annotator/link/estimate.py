@@ -1,0 +1,121 @@
+"""One formula's steps in a program, guarded by its limits and its training range."""
+
+from dataclasses import dataclass, field
+
+from annotator.errors import InputError
+from annotator.formula.expression import Expr, apply, substitute
+from annotator.formula.model import Band, Formula
+from annotator.formula.photometry import Photometry
+from annotator.formula.steps import Range, fill
+from annotator.link.condition import condition
+from annotator.link.linker import Linker
+from annotator.link.magnitudes import Measurement, measure, measure_total
+from annotator.link.program import Flag
+
+
+@dataclass
+class Estimate:
+    """The values of a formula's names, and for each flag the conditions that keep it clear."""
+
+    values: dict[str, Expr] = field(default_factory=dict)
+    unheld: dict[str, Expr] = field(default_factory=dict)
+    clear: dict[Flag, list[Expr]] = field(default_factory=lambda: {flag: [] for flag in Flag})
+
+    def holds(self, *flags: Flag) -> Expr:
+        """The condition that none of these flags is raised."""
+        return apply("and", *(test for flag in flags for test in self.clear[flag]))
+
+
+def read_bands(linker: Linker, formula: Formula, photometry: Photometry, *, errors: bool) -> Estimate:
+    """The start of an estimate: each band's magnitude and error, and the survey's cut."""
+    linker.next_formula()
+    errors = errors and photometry.has_errors
+    estimate = Estimate({"has_errors": float(errors)})
+    for band in formula.bands:
+        found = measure(linker, photometry, band.name, band.softening, errors=errors)
+        _add_band(linker, estimate, band, found, errors)
+    if formula.needs_errors and not photometry.has_errors:
+        raise InputError(
+            f"{formula.name} uses the bands' errors as inputs: name them with --mag-err or --flux-err."
+        )
+    if formula.uses_distance:
+        estimate.values["aperture"] = _aperture(linker, estimate, formula, photometry)
+    estimate.clear[Flag.UNSELECTED].append(linker.add("is_galaxy", galaxy_cut(linker, photometry)))
+    return estimate
+
+
+def galaxy_cut(linker: Linker, photometry: Photometry) -> Expr:
+    try:
+        return condition(linker, photometry.galaxies) if photometry.galaxies else True
+    except InputError as error:
+        raise InputError(
+            f"{error} The {photometry.survey} preset needs it to tell galaxies from stars: download it too "
+            f"or, if every row is a galaxy, give --survey {photometry.survey} --no-cut."
+        ) from error
+
+
+def _add_band(linker: Linker, estimate: Estimate, band: Band, found: Measurement, errors: bool) -> None:
+    estimate.clear[Flag.MISSING].append(found.present)
+    magnitude, detected = found.value, found.detected
+    if band.limit is None:
+        estimate.clear[Flag.OUTSIDE].append(detected)
+    else:
+        detected = linker.let(
+            f"above_limit_{band.name}", "d and m <= limit", d=detected, m=magnitude, limit=band.limit
+        )
+        estimate.clear[Flag.AT_LIMIT].append(detected)
+        magnitude = apply("select", detected, magnitude, band.limit)
+    estimate.values[f"mag_{band.name}"] = linker.add(f"mag_{band.name}", magnitude)
+    error: Expr = band.error or 0.0
+    if errors:
+        error = apply("select", found.error_known, found.error, error)
+        if band.limit is None:
+            estimate.clear[Flag.AT_EDGE].append(found.error_known)
+        else:
+            error = apply("select", detected, error, band.limit_error or band.error or 0.0)
+            estimate.clear[Flag.AT_EDGE].append(apply("or", found.error_known, fails(detected)))
+    estimate.values[f"err_{band.name}"] = linker.add(f"err_{band.name}", error)
+
+
+def fails(test: Expr) -> Expr:
+    return fill("select(test, 0, 1) > 0", test=test)
+
+
+def _aperture(linker: Linker, estimate: Estimate, formula: Formula, photometry: Photometry) -> Expr:
+    if not (photometry.total_mag or photometry.total_flux):
+        return 0.0
+    name = photometry.total_band or formula.reference
+    softening = next((band.softening for band in formula.bands if band.name == name), None)
+    part = measure(linker, photometry, name, softening, errors=False)
+    whole = measure_total(linker, photometry, name, softening)
+    estimate.clear[Flag.MISSING] += [part.present, whole.present]
+    estimate.clear[Flag.OUTSIDE] += [part.detected, whole.detected]
+    return linker.add("aperture", apply("-", whole.value, part.value))
+
+
+def add_steps(linker: Linker, estimate: Estimate, formula: Formula, result: str) -> None:
+    """Finish the estimate with the formula's own steps. `result` names its value."""
+    hints = {"value": f"{result}_fit", "error": f"{result}_width"}
+    for step in formula.steps:
+        name = hints.get(step.name, step.name)
+        expr = substitute(step.expr, estimate.values)
+        if step.range is not None:
+            estimate.unheld[step.name] = _guard(linker, estimate, name, expr, step.range)
+            expr = step.range.hold(estimate.unheld[step.name])
+        estimate.values[step.name] = linker.add(name, expr)
+    # A galaxy that is far outside the range is not also a little outside it.
+    inside, near = estimate.holds(Flag.AT_EDGE), estimate.holds(Flag.OUTSIDE)
+    near = linker.add(f"{result}_in_reach", near)
+    estimate.clear |= {Flag.AT_EDGE: [apply("or", inside, fails(near))], Flag.OUTSIDE: [near]}
+
+
+def _guard(linker: Linker, estimate: Estimate, name: str, expr: Expr, limits: Range) -> Expr:
+    """Test a step against its range, and return its value before it is held there."""
+    value = linker.add(name if limits.hold(name) == name else f"{name}_raw", expr)
+    for flag, lowest, highest in (
+        (Flag.AT_EDGE, limits.low, limits.high),
+        (Flag.OUTSIDE, limits.far_low, limits.far_high),
+    ):
+        estimate.clear[flag].append(True if lowest is None else apply(">=", value, float(lowest)))
+        estimate.clear[flag].append(True if highest is None else apply("<=", value, float(highest)))
+    return value

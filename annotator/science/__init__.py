@@ -1,0 +1,1 @@
+"""Facts of the field: cosmology, units, noise and scores."""

@@ -1,0 +1,254 @@
+"""Tables in memory: an astropy Table, a DataFrame, a structured array or a dict of arrays."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from annotator.arrays import Array
+from annotator.errors import InputError
+from annotator.tables.inputs import Input
+from annotator.tables.table import Column
+from annotator.tables.values import prepare
+
+#: Rows enough to tell text from numbers, so that a large unused column of Python objects costs little.
+_SAMPLE_ROWS = 1000
+
+
+class MemoryTable:
+    def __init__(self, data: Any, label: str = "the table", path: Path | None = None) -> None:
+        self.data = data
+        self.label = label
+        #: The file that it was read from, if any.
+        self.path = path
+        self.rows: int | None = None
+        self._items = [(str(key), column) for key, column in _items(data)]
+
+    @property
+    def meta(self) -> Mapping[str, Any]:
+        meta = getattr(self.data, "meta", None)
+        return meta if isinstance(meta, Mapping) else {}
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return [_sampled(name, column) for name, column in self._items]
+
+    def blocks(self, inputs: Sequence[Input]) -> Iterator[list[Array]]:
+        columns = dict(self._items)
+        arrays = self._arrays({item.column: columns[item.column] for item in inputs})
+        yield [self._prepare(item, arrays[item.column]) for item in inputs]
+
+    def _arrays(self, columns: Mapping[str, Any]) -> dict[str, Array]:
+        """Each column as an array, masked if it has nulls. A scalar stands for every row."""
+        arrays = {name: _array(column) for name, column in columns.items()}
+        lengths = {len(array) for array in arrays.values() if array.ndim}
+        if len(lengths) > 1:
+            raise InputError(
+                f"the columns of {self.label} differ in length: {min(lengths)} and {max(lengths)}."
+            )
+        rows = max(lengths, default=1)
+        return {name: array if array.ndim else array.repeat(rows) for name, array in arrays.items()}
+
+    def _prepare(self, item: Input, array: Array) -> Array:
+        if item.index is not None:
+            array = element(array, item.index)
+        if array.dtype.kind not in "biuf" and not (item.test and isinstance(item.test.value, str)):
+            raise InputError(f"column {item.column} of {self.label} holds something other than numbers.")
+        return prepare_masked(item, array)
+
+    def batches(self, keep: Sequence[str] | None) -> Iterator[Any]:
+        yield self.load(keep)
+
+    def load(self, keep: Sequence[str] | None = None) -> Any:
+        """The columns to keep, or all, as an astropy Table that shares their memory."""
+        from astropy.table import Table
+
+        if isinstance(self.data, Table):
+            names = self.data.colnames if keep is None else keep
+            return Table([self.data[name] for name in names], names=names, meta=dict(self.meta), copy=False)
+        if keep is None and hasattr(self.data, "columns") and any(_index_names(self.data)):
+            return MemoryTable(self.data.reset_index(), self.label).load()
+        return astropy_table(self._arrays(self._kept(keep)), self.columns)
+
+    def _kept(self, keep: Sequence[str] | None) -> dict[str, Any]:
+        columns = dict(self._items)
+        if keep is None:
+            check_names([name for name, _ in self._items], self.label)
+        return columns if keep is None else {name: columns[name] for name in keep}
+
+    def with_columns(self, new: Mapping[str, Array], keep: Sequence[str] | None) -> Any:
+        """A table of the same kind: the columns to keep, or all, then the new ones."""
+        data = self.data
+        if isinstance(data, np.ndarray):
+            return _extended_array(data, list(self._kept(keep)), new)
+        if hasattr(data, "assign"):
+            keys = {str(key): key for key in data.columns}
+            return (data if keep is None else data[[keys[name] for name in keep]]).assign(**new)
+        if not hasattr(data, "add_columns"):
+            return self._kept(keep) | dict(new)
+        result = data[list(self._kept(keep))]
+        result.add_columns(list(new.values()), names=list(new), copy=False)
+        return result
+
+
+def gathered(batches: Iterable[Any]) -> Any:
+    """Batches as one astropy Table, for a format that is written whole."""
+    from astropy.table import vstack
+
+    first, *others = batches
+    return vstack([first, *others]) if others else first
+
+
+def check_names(names: Sequence[str], label: str) -> None:
+    """Refuse columns that would overwrite each other in a table that knows them by name."""
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{label} has two columns called {twice[0]}: rename one, or use --keep.")
+
+
+def prepare_masked(item: Input, array: Array) -> Array:
+    return prepare(item, np.ma.getdata(array), np.ma.getmaskarray(array) if np.ma.is_masked(array) else None)
+
+
+def element(vectors: Any, index: int) -> Any:
+    """A view of one element of each row, counted as if the cells were flat."""
+    return vectors[:, *np.unravel_index(index, vectors.shape[1:])]
+
+
+def astropy_table(arrays: Mapping[str, Array], columns: Sequence[Column]) -> Any:
+    """An astropy Table of the arrays, with the units of the columns that describe them."""
+    from astropy.table import Table
+
+    table = Table(dict(arrays), copy=False)
+    for column in columns:
+        if column.unit and column.name in arrays:
+            table[column.name].unit = column.unit
+    return table
+
+
+def with_masks(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Arrays with their masks applied: in HDF5 and Parquet, astropy stores that of `x` as `x.mask`."""
+    masks = {name: arrays[f"{name}.mask"] for name in arrays if f"{name}.mask" in arrays}
+    masks = {name: mask for name, mask in masks.items() if mask.dtype == bool}
+    return {
+        name: np.ma.array(values, mask=masks[name]) if name in masks else values
+        for name, values in arrays.items()
+        if not (name.endswith(".mask") and name.removesuffix(".mask") in masks)
+    }
+
+
+def and_masks(names: Sequence[str], columns: Sequence[Column]) -> list[str]:
+    """The names, and those of the columns that hold their masks."""
+    known = {column.name for column in columns}
+    return list(dict.fromkeys(both for name in names for both in (name, f"{name}.mask") if both in known))
+
+
+def describe(name: str, dtype: np.dtype[Any], shape: Sequence[int], unit: str = "") -> Column:
+    """A column whose cells have this type and shape."""
+    length = math.prod(shape) if shape else None
+    if dtype.kind in "iuf":
+        return Column(name, "number", length, unit)
+    if dtype.kind in "SUT":
+        return Column(name, "text", length, unit)
+    return Column(name, "logical" if dtype.kind == "b" else "other", length, unit)
+
+
+def _items(data: Any) -> list[tuple[Any, Any]]:
+    if isinstance(data, np.ndarray | np.void) and data.dtype.names:
+        return [(name, field_of(data, name)) for name in data.dtype.names]
+    if callable(getattr(data, "items", None)):
+        return list(data.items())
+    if callable(getattr(data, "keys", None)):
+        return [(key, data[key]) for key in data.keys()]  # noqa: SIM118 (a Row iterates over its values)
+    raise InputError(
+        f"a {type(data).__name__} is not a table: give a file name, an astropy Table, "
+        "a DataFrame, a structured array or a dict of arrays."
+    )
+
+
+def field_of(data: Any, name: str) -> Any:
+    """A field of a structured array. astropy's FITS_rec scales integers but leaves their TNULL in place."""
+    column = data.columns[name] if hasattr(data, "columns") else None
+    if column is None or not isinstance(column.null, int | np.integer):
+        return data[name]
+    return np.ma.array(data[name], mask=data.view(np.ndarray)[name] == column.null)
+
+
+def _index_names(data: Any) -> list[Any]:
+    return list(getattr(getattr(data, "index", None), "names", []))
+
+
+def _array(column: Any) -> Array:
+    """A column's values without their unit, uncopied where possible, and masked if any is null."""
+    if hasattr(column, "isna"):
+        values, null = _from_pandas(column)
+    else:
+        null = np.asarray(getattr(column, "mask", False))
+        try:
+            values = np.asarray(getattr(column, "unmasked", column))
+        except ValueError:
+            values = np.fromiter(column, object)
+    if values.dtype.kind == "O":
+        return _from_objects(values, null)
+    return np.ma.array(values, mask=null) if null.dtype == bool and null.any() else values
+
+
+def _from_pandas(column: Any) -> tuple[Array, Array]:
+    dtype = getattr(column.dtype, "numpy_dtype", column.dtype)
+    if dtype.kind not in "biuf":
+        return np.asarray(column), np.asarray(column.isna())
+    if dtype is column.dtype and isinstance(dtype, np.dtype):
+        return np.asarray(column), np.asarray(False)
+    return column.to_numpy(dtype, na_value=dtype.type(0)), np.asarray(column.isna())
+
+
+def _from_objects(objects: Array, null: Array) -> Array:
+    """Python objects as an array of the type that they share, or unchanged if they share none."""
+    null = null | np.reshape([cell is None for cell in objects.flat], objects.shape).astype(bool)
+    cells = [float(cell) if isinstance(cell, Decimal) else cell for cell in objects[~null]]
+    try:
+        present = np.array(cells)
+    except ValueError:
+        return objects
+    values = np.ma.masked_all(objects.shape + present.shape[1:], present.dtype)
+    values.data[...] = np.zeros((), present.dtype)
+    values[~null] = present
+    return values if null.any() else values.data
+
+
+def _sampled(name: str, column: Any) -> Column:
+    unit = "" if hasattr(column, "isna") else str(getattr(column, "unit", None) or "")
+    dtype = getattr(column, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return describe(name, dtype, column.shape[1:], unit)
+    if hasattr(column, "isna"):
+        column = column.dropna().iloc[:_SAMPLE_ROWS] if column.count() else column.iloc[:0]
+    elif isinstance(column, list | tuple | np.ndarray):
+        column = column[:_SAMPLE_ROWS]
+    elif hasattr(column, "info"):
+        return Column(name, "other")  # astropy's coordinates and times
+    sample = _array(column)
+    return describe(name, sample.dtype, sample.shape[1:], unit)
+
+
+def _extended_array(data: Any, kept: list[str], new: Mapping[str, Array]) -> Any:
+    if hasattr(data, "columns"):
+        from astropy.io import fits
+
+        added = fits.ColDefs(_records(new))
+        return fits.FITS_rec.from_columns([*(data.columns[name] for name in kept), *added])
+    result = _records({name: data[name] for name in kept} | dict(new))
+    return result.view(np.recarray) if isinstance(data, np.recarray) else result
+
+
+def _records(fields: Mapping[str, Array]) -> Any:
+    first = next(iter(fields.values()))
+    dtype = [(name, values.dtype, values.shape[1:]) for name, values in fields.items()]
+    result: Any = (np.ma.empty if np.ma.isMaskedArray(first) else np.empty)(len(first), dtype)
+    for name, values in fields.items():
+        result[name] = values
+    return result

@@ -1,0 +1,74 @@
+"""The record of how columns were made. A table that was annotated twice has two."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+#: Keywords of up to eight capitals, as in FITS, each with its value and a comment.
+Cards: TypeAlias = Mapping[str, tuple[Any, str]]
+KEYWORDS = {
+    "ANNOTATE": "program that added the columns",
+    "ZFORMULA": "redshift formula",
+    "MFORMULA": "mass formula",
+    "PFORMULA": "formulas of other properties",
+    **dict.fromkeys(["ZFORMID", "MFORMID", "PFORMID"], "its identity"),
+    "MSTARH0": "[km/s/Mpc] Hubble constant of the masses",
+    "MSTAROM": "matter density of the masses",
+    "MSTARIMF": "initial mass function of the masses",
+    "MSTARSRC": "masses trained on",
+    "MSTARZ": "redshift column of the masses",
+    "PFORMZ": "redshift column of the properties",
+    "ANNWHERE": "rows selected",
+    "ANNNOTES": "",
+    "ANNCOLS": "columns that this record describes",
+}
+
+
+def _numbered(keyword: str, suffix: str) -> str:
+    """The keywords of a later record end in 2, 3 and so on."""
+    return keyword[: 8 - len(suffix)] + suffix
+
+
+@lru_cache(maxsize=8192)
+def plain_keyword(key: str) -> str | None:
+    """The entry of KEYWORDS that a header's key stands for. None for a key of the user's own."""
+    suffixes = ["", *(key[-n:] for n in (1, 2, 3) if key[-n:].isdecimal())]
+    return next((word for suffix in suffixes for word in KEYWORDS if _numbered(word, suffix) == key), None)
+
+
+@dataclass(frozen=True)
+class Provenance:
+    #: By keyword.
+    values: Mapping[str, Any]
+    columns: Sequence[str]
+    notes: Sequence[str] = ()
+
+    def cards(self, header: Mapping[str, Any], keep: Sequence[str] | None = None) -> Cards:
+        """The header's earlier records, if any of their columns is kept, and then this one."""
+        earlier = {str(key): (value, "") for key, value in header.items() if plain_keyword(str(key))}
+        if keep is not None and not any(Provenance.read(header, name) for name in keep):
+            earlier = {}
+        values = {**self.values, "ANNNOTES": "; ".join(self.notes), "ANNCOLS": ",".join(self.columns)}
+        records = (
+            {_numbered(key, suffix): (value, KEYWORDS[key]) for key, value in values.items()}
+            for suffix in itertools.chain([""], map(str, itertools.count(2)))
+        )
+        return earlier | next(record for record in records if earlier.keys().isdisjoint(record))
+
+    @classmethod
+    def read(cls, header: Mapping[str, Any], column: str) -> "Provenance | None":
+        """The header's record of a column."""
+        for suffix in ("", *map(str, range(2, 100))):
+            columns = str(header.get(_numbered("ANNCOLS", suffix), "")).split(",")
+            if column.lower() in map(str.lower, columns):
+                keys = {word: _numbered(word, suffix) for word in KEYWORDS}
+                return cls({word: header[key] for word, key in keys.items() if key in header}, columns)
+        return None
+
+
+def with_cards(header: Mapping[str, Any], cards: Cards) -> dict[str, Any]:
+    """A header's values, with the cards in place of its records."""
+    others = {str(key): value for key, value in header.items() if not plain_keyword(str(key))}
+    return others | {key: value for key, (value, _) in cards.items()}

@@ -1,0 +1,72 @@
+"""What every kind of table offers: its columns, and their values in blocks. What a writer adds to one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from annotator.arrays import Array
+from annotator.tables.inputs import Input
+from annotator.tables.provenance import Provenance
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    #: "unknown" is a column of a text file with no value in its first rows.
+    kind: Literal["number", "logical", "text", "other", "unknown"]
+    #: The number of elements of a vector column. None for a scalar.
+    length: int | None = None
+    unit: str = ""
+
+
+class Table(Protocol):
+    @property
+    def label(self) -> str:
+        """How messages name the table."""
+
+    @property
+    def columns(self) -> Sequence[Column]: ...
+
+    @property
+    def meta(self) -> Mapping[str, Any]:
+        """The values of its header, by keyword."""
+
+    @property
+    def path(self) -> Path | None:
+        """The file that it was read from, if any."""
+
+    @property
+    def rows(self) -> int | None:
+        """None where only reading the table would tell."""
+
+    def batches(self, keep: Sequence[str] | None) -> Iterator[Any]:
+        """Consecutive astropy Tables, at least one, of the columns to keep or else all."""
+
+    def blocks(self, inputs: Sequence[Input]) -> Iterator[list[Array]]:
+        """Consecutive blocks of rows, each with one array for each input, as `values.prepare` makes them."""
+
+
+class Additions(Protocol):
+    """The columns that a writer adds to a table, and the way to compute them."""
+
+    inputs: Sequence[Input]
+    #: The table's own columns that stay. None for all.
+    keep: tuple[str, ...] | None
+    dtypes: Mapping[str, np.dtype[Any]]
+    descriptions: Mapping[str, str]
+    provenance: Provenance
+
+    def columns(self, inputs: Sequence[Array]) -> dict[str, Array]:
+        """The new columns for a block of inputs: `compute`, then `count`."""
+
+    def compute(self, inputs: Sequence[Array], into: Sequence[Array] = ()) -> tuple[dict[str, Array], Any]:
+        """In any thread or process: a block's new columns, made `into` given arrays if any, and its tally."""
+
+    def count(self, tally: Any) -> None:
+        """In the main thread: take note of a finished block."""
+
+    def whole(self, table: Table) -> dict[str, Array]:
+        """The new columns for all of a table's rows."""

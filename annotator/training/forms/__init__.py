@@ -1,0 +1,1 @@
+"""The forms that a formula can take, and how each is fitted."""

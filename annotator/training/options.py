@@ -1,0 +1,46 @@
+"""The options that all training shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from annotator.errors import InputError
+from annotator.formula.model import Formula
+from annotator.training.noise import Noise, noise_record
+from annotator.training.sample import SampleOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(SampleOptions):
+    form: Literal["auto", "polynomial", "blend", "linear"] = "auto"
+    terms: int | None = None
+    degree: int | None = None
+    max_coefficients: int | None = None
+    compact: bool = False
+    noise: Noise | None = None
+    seed: int = 0
+    name: str | None = None
+
+    def generator(self) -> np.random.Generator:
+        if self.seed < 0:
+            raise InputError("--seed must not be negative.")
+        return np.random.default_rng(self.seed)
+
+    def finished(self, formula: Formula, **record: Any) -> Formula:
+        """The formula with its name, and these entries and the options' in its summary of training."""
+        training = {**formula.training, **record, **noise_record(self.noise), "seed": self.seed}
+        return replace(formula, name=self.name or formula.quantity.name, training=training)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RestFrameOptions(TrainOptions):
+    """For a quantity that is learned at a known redshift."""
+
+    redshift: str | None = None
+    #: The inputs of the linear form, and its line between red and blue.
+    magnitudes: Sequence[str] | None = None
+    colour: Sequence[str] | None = None
+    split: Sequence[float] | None = None
+    redshift_split: float | None = None

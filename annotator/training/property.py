@@ -1,0 +1,70 @@
+"""Training a formula for any numeric column, such as a star-formation rate or a rest-frame colour."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from annotator.errors import InputError
+from annotator.formula.expression import apply, substitute
+from annotator.formula.model import Formula
+from annotator.formula.quantity import REDSHIFT
+from annotator.formula.steps import Step
+from annotator.options import keywords
+from annotator.science.metrics import SCORES_WITH_UNIT, property_of
+from annotator.science.targets import property_values
+from annotator.training.forms.searches import form_search
+from annotator.training.frame import observed_frame
+from annotator.training.noise import add_noise
+from annotator.training.options import RestFrameOptions
+from annotator.training.pipeline import fit_formula
+from annotator.training.rest_frame import fit_at_redshift, with_redshifts
+from annotator.training.sample import Sample, read_sample
+
+
+@dataclass(frozen=True, kw_only=True)
+class PropertyOptions(RestFrameOptions):
+    #: Of the formula, and of its columns: NAME, NAME_err and NAME_flag.
+    name: str = field()
+
+
+@keywords
+def train_property(table: Any, *, options: PropertyOptions) -> Formula:
+    """Learn a formula for column `target`, with or without a `redshift`. The options are the command's."""
+    rng, needs = options.generator(), (REDSHIFT.name,) if options.redshift else ()
+    if not needs and (options.magnitudes or options.colour or options.split or options.redshift_split):
+        raise InputError("--magnitudes, --colour, --split and --redshift-split need a --redshift.")
+
+    def usable(part: Sample) -> Sample:
+        part = with_redshifts(part) if needs else part
+        part = part.changed(target=property_values(part["target"], options.target))
+        part = part.keeping(np.isfinite(part["target"]), "the target is missing").checked()
+        return add_noise(part, options.noise, rng)
+
+    sample = read_sample(table, options, options.redshift).with_validation(usable)
+    quantity = property_of(options.name, sample["target"], needs)
+    if not quantity.outlier:
+        raise InputError(f"column {options.target} has one value throughout: there is nothing to learn.")
+    # The fitters' tolerances suit numbers like magnitudes, so any other target gets a new unit.
+    unit = 1.0 if 0.01 <= quantity.outlier <= 3 else float(f"1e{round(np.log10(quantity.outlier / 0.3))}")
+    sample = sample.with_validation(lambda part: part.changed(target=part["target"] / unit))
+    fitted = replace(quantity, outlier=quantity.outlier / unit)
+    if needs:
+        formula = fit_at_redshift(sample, fitted, None, rng, options)
+    else:
+        frame = observed_frame(sample, fitted).limited(options)
+        formula = fit_formula(sample, frame, form_search(options, frame, rng), rng)
+    return options.finished(replace(_multiplied(formula, unit), quantity=quantity))
+
+
+def _multiplied(formula: Formula, factor: float) -> Formula:
+    if factor == 1:
+        return formula
+    renamed = {name: f"scaled_{name}" for name in ("value", "error")}
+    steps = [Step(renamed.get(s.name, s.name), substitute(s.expr, renamed), s.range) for s in formula.steps]
+    steps += [Step(name, apply("*", factor, scaled)) for name, scaled in renamed.items()]
+    scores = {
+        name: score * (factor if name in SCORES_WITH_UNIT else 1) for name, score in formula.scores.items()
+    }
+    del scores["beyond_0.1"]
+    return replace(formula, steps=tuple(steps), scores=scores)

@@ -1,0 +1,112 @@
+"""The compiled loop against numpy."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import planted
+import pytest
+
+from annotator import Photometry, annotate
+from annotator.catalogue.annotation import Annotation
+from annotator.catalogue.job import Job, JobOptions
+from annotator.engine.compiled import code_cache
+from annotator.engine.numpy_kernel import numpy_kernel
+from annotator.formula.expression import parse
+from annotator.formula.steps import Step
+
+pytest.importorskip("numba")
+
+from annotator.engine.compiled.loader import compiled_kernel
+
+BAD = [np.nan, np.inf, -np.inf, 0, -1, -99, -9999, 99, 35, 1e-30, 3e38, 14750]
+
+
+def open_bound(table, formulas, **options):
+    return Job.of(formulas, JobOptions(**options)).open(table)
+
+
+def test_values_and_flags_match_on_raw_rows():
+    rng = np.random.default_rng(1)
+    columns = planted.galaxies(5003)
+    for band in "gri":
+        columns[band] = 10 ** (-0.4 * (columns[band] + rng.normal(0, 0.3, 5003) - 22.5))
+    for values in columns.values():
+        values[rng.choice(5003, 240)] = BAD * 20
+    columns["kind"] = rng.choice([b"PSF", b"EXP"], 5003, p=[0.1, 0.9])
+    types = [">f4", "<f4", ">f8", "<f8", ">f4", ">f4", ">f4", "S3"]
+    table = np.rec.fromarrays(list(columns.values()), dtype=list(zip(columns, types, strict=True)))
+    opened, program = open_bound(
+        table,
+        [planted.REDSHIFT, planted.MASS],
+        photometry=Photometry(flux="{band}", flux_err="{band}_err", zeropoint=22.5, bands="g,r,i"),
+        redshift="z_spec",
+        where="kind != 'PSF'",
+    )
+    results = []
+    for kernel in numpy_kernel(program), compiled_kernel(program, may_compile=True):
+        rows = np.zeros(
+            5003, [("pad", "u1")] + [(o.name, ">i2" if o.is_integer else ">f4") for o in program.outputs]
+        )
+        kernel(next(opened.blocks(program.inputs)), [rows[output.name] for output in program.outputs])
+        results.append(rows)
+    assert np.bitwise_or.reduce(results[0]["log_mstar_flag"]) == 63
+    for name in results[0].dtype.names:
+        np.testing.assert_allclose(results[1][name], results[0][name], rtol=1.2e-7)
+
+
+def test_inline_exp_and_log10_are_good_to_double_precision(monkeypatch):
+    """Each result is the tiny difference from numpy's own value, which the table carries."""
+    steps = (
+        ("value", "1e13 * (exp(err_g - 80) / err_r - 1)"),
+        ("error", "1e13 * (log10(err_r) - mag_g + 34.9)"),
+    )
+    formula = replace(planted.REDSHIFT, steps=tuple(Step(name, parse(text)) for name, text in steps))
+    formula = replace(formula, bands=tuple(replace(band, limit=None) for band in formula.bands))
+    table = planted.galaxies(4000) | {"g_err": np.linspace(1, 80.1, 4000)}
+    table["r_err"] = np.exp(table["g_err"] - 80)
+    table["g"] = np.log10(table["r_err"]) + 34.9
+    monkeypatch.setenv("ANNOTATOR_KERNEL", "numba")
+    result = annotate(table, formula)
+    assert 0 < np.abs(result["z_phot"]).max() < 1 and np.abs(result["z_phot_err"]).max() < 1
+
+
+def test_threads_share_a_large_table_in_memory(monkeypatch):
+    monkeypatch.setenv("ANNOTATOR_KERNEL", "numba")
+    table = planted.galaxies(200_003)
+    opened, program = open_bound(table, planted.REDSHIFT)
+    new, tally = Annotation(program, opened, threads=3).compute(next(opened.blocks(program.inputs)))
+    np.testing.assert_allclose(new["z_phot"], planted.true_redshift(table), rtol=1e-7)
+    assert tally.with_values("z_phot_flag") == 200_003
+
+
+def test_cached_code_runs_without_importing_numba(tmp_path):
+    script = (
+        "import sys, planted, numpy as np\n"
+        "table = planted.galaxies(100)\n"
+        "assert np.allclose(planted.REDSHIFT.predict(table)['z_phot'], planted.true_redshift(table))\n"
+        "print(sorted({'numba', 'llvmlite'} & set(sys.modules)))"
+    )
+
+    def imported(kernel):
+        environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "ANNOTATOR_KERNEL": kernel}
+        folder = os.path.dirname(planted.__file__)
+        return subprocess.check_output([sys.executable, "-c", script], env=environment, cwd=folder, text=True)
+
+    assert imported("auto") == "[]\n"
+    assert imported("numba") == "['llvmlite', 'numba']\n"
+    assert imported("numba") == "['llvmlite']\n"
+
+
+def test_the_cache_gives_out_nothing_damaged_or_open_to_others(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    code_cache.store("key", b"code")
+    assert code_cache.fetch("key") == b"code"
+    (path,) = tmp_path.glob("*/*")
+    path.parent.chmod(0o777)
+    assert code_cache.fetch("key") is None
+    path.parent.chmod(0o700)
+    path.write_bytes(path.read_bytes()[:-1])
+    assert code_cache.fetch("key") is None

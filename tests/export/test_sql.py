@@ -1,0 +1,260 @@
+"""Exported queries, run on real engines and compared with annotate."""
+
+import contextlib
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import engines
+import numpy as np
+import pytest
+from astropy.io import fits
+from export_cases import CASES, HOSTILE, RANDOM_FORMULAS, Case, built_in, spoiled
+from hypothesis import given
+from planted import MASS, REDSHIFT, galaxies
+
+from annotator import Photometry, survey, train_redshift
+from annotator.formula.file import built_in_names
+from annotator.link.binding import bind
+from annotator.link.request import Request
+
+ENGINES = {
+    "postgres": engines.postgres,
+    "mysql": engines.mariadb,
+    "sqlite": engines.sqlite,
+    "duckdb": engines.duckdb,
+}
+SCALAR = [name for name in CASES if name != "vectors"]
+ADQL_JAR = Path("/usr/share/java/adql.jar")
+
+
+@pytest.fixture(scope="module")
+def engine():
+    """The engine of a dialect, started when first asked for."""
+    running = {}
+    with contextlib.ExitStack() as stack:
+
+        def start(dialect):
+            try:
+                running[dialect] = running.get(dialect) or stack.enter_context(ENGINES[dialect]())
+            except engines.Missing as error:
+                pytest.skip(str(error))
+            return running[dialect]
+
+        yield start
+
+
+@pytest.fixture
+def adql_java(program, tmp_path):
+    """CDS's ADQL library, translating to PostgreSQL."""
+    if not ADQL_JAR.exists():
+        pytest.skip("adql-java is not installed")
+
+    def translate(query):
+        (tmp_path / "query").write_text(query)
+        command = [program("java"), "-cp", ADQL_JAR, "adql.parser.ADQLParser", "-s", tmp_path / "query"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode == 0 and done.stdout.lstrip().startswith("SELECT"), done
+        return done.stdout
+
+    return translate
+
+
+def queryparser(query):
+    from queryparser.adql import ADQLQueryTranslator
+
+    return ADQLQueryTranslator(query).to_postgresql()
+
+
+def run(database, case, query):
+    database.load("galaxies", case.table)
+    found = database.query(query)
+    case.check(found, np.array(found["id"], int))
+    return found
+
+
+def query_for(case, dialect, **options):
+    return case.export("sql", dialect=dialect, table="galaxies", keep=["id"], **options)
+
+
+def selected(case):
+    """The ids of the rows that --where selects, from numpy alone."""
+    t = case.table
+    with np.errstate(all="ignore"):
+        if case.options.get("where", "").startswith("type"):
+            g, r, i = (np.where(np.isfinite(t[band]), t[band].astype(float), np.nan) for band in "gri")
+            return t["id"][(t["type"] != 6) & ((r < 21.2) | (((g - r) / (r - i) > 2) & (r != i)))]
+    return t["id"][t.get("primary", slice(None))]
+
+
+def promised(case, outputs=None):
+    """The ids that a dialect without CASE must return: those with values and no null input."""
+    program = bind(case.formulas, Request(**case.options))
+    wanted = [
+        output
+        for output in program.outputs
+        if not output.is_integer and output.name in (outputs or [output.name])
+    ]
+    read = [
+        case.table[item.column] for item in program.giving(tuple(wanted)).inputs if item.kind != "condition"
+    ]
+    return case.table["id"][np.isfinite([*read, *(case.expected[output.name] for output in wanted)]).all(0)]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "name"),
+    [*((d, name) for d in ENGINES for name in SCALAR), ("postgres", "vectors"), ("duckdb", "vectors")],
+)
+def test_engines_agree_with_annotate_on_every_selected_row(engine, dialect, name):
+    case = CASES[name]()
+    found = run(engine(dialect), case, query_for(case, dialect))
+    assert list(found) == ["id", *case.expected]
+    assert sorted(found["id"]) == selected(case).tolist()
+
+
+@pytest.mark.parametrize("name", SCALAR)
+def test_adql_runs_on_postgres_through_the_cds_library(engine, adql_java, name):
+    case = CASES[name]()
+    if "primary" in case.table:
+        # TAP has no padding of text, and serves logical columns as integers.
+        table = case.table | {
+            "primary": case.table["primary"].astype(int),
+            "type": np.strings.rstrip(case.table["type"]),
+        }
+        case = type(case)(case.formulas, table, case.options)
+    found = run(engine("postgres"), case, adql_java(query_for(case, "adql")))
+    assert sorted(found["id"]) == promised(case).tolist() and len(found["id"]) > 80
+
+
+def test_adql_runs_on_postgres_through_queryparser(engine):
+    case = Case([REDSHIFT, MASS], spoiled(galaxies(200)), {"redshift": "z_spec", "where": "r < 21"})
+    found = run(engine("postgres"), case, queryparser(query_for(case, "adql")))
+    assert sorted(found["id"]) == promised(case).tolist()
+
+
+@pytest.mark.parametrize("dialect", ["mysql", "postgres"])
+@pytest.mark.parametrize(
+    ("name", "outputs"),
+    [("planted", ["z_phot", "z_phot_err", "log_mstar"]), ("asinh", None), ("polynomial", None)],
+)
+def test_qserv_runs_on_its_back_ends(engine, dialect, name, outputs):
+    case = CASES[name]()
+    query = query_for(case, "qserv", outputs=outputs)
+    found = run(engine(dialect), case, query)
+    assert sorted(found["id"]) == promised(case, outputs).tolist() and len(found["id"]) > 80
+
+
+def test_a_mass_from_z_phot_alone_runs_as_adql(engine, adql_java):
+    case = Case([REDSHIFT, MASS], spoiled(galaxies(200)))
+    found = run(engine("postgres"), case, adql_java(query_for(case, "adql")))
+    assert sorted(found["id"]) == promised(case).tolist()
+
+
+@pytest.mark.parametrize("dialect", [*ENGINES, "adql"])
+def test_extreme_doubles_abort_no_query(engine, adql_java, dialect):
+    case = CASES["asinh"]()
+    table = {name: values.astype(float) if name != "id" else values for name, values in case.table.items()}
+    for place, name in enumerate(list(table)[1:]):
+        table[name][6 * place :][:6] = [1e300, -1e300, 1e-300, -1e-300, 1e-200, 5e-324]
+    case = Case(case.formulas, table, case.options)
+    query = query_for(case, dialect)
+    found = (
+        run(engine("postgres"), case, adql_java(query))
+        if dialect == "adql"
+        else run(engine(dialect), case, query)
+    )
+    assert len(found["id"]) > 200
+
+
+@pytest.mark.parametrize("dialect", ENGINES)
+def test_names_and_text_stay_names_and_text(engine, dialect):
+    odd = "a'b\"c`d]e\\\n; DROP TABLE t -- */ %s é"
+    names = {"g": odd, "r": "select", "i": "2 mass", "z_spec": "mag_r_in"}
+    table = {names[name]: values for name, values in spoiled(galaxies(20)).items() if name in names}
+    ids = np.arange(len(table[odd]))
+    table |= {"id": ids, "order": np.array([HOSTILE, "x"])[ids % 2], "z_fit": ids * 2}
+    photometry = Photometry(bands="g,r,i", mag=[names[band] for band in "gri"])
+    formulas = [replace(REDSHIFT, name=HOSTILE, about={"caution": HOSTILE}), MASS]
+    case = Case(
+        formulas, table, {"photometry": photometry, "redshift": "mag_r_in", "where": f"order == {HOSTILE!r}"}
+    )
+    engine(dialect).load(odd, table)
+    found = engine(dialect).query(
+        case.export("sql", dialect=dialect, table=odd, keep=["id", "z_fit", "order"])
+    )
+    assert found["id"] == ids[::2].tolist() and found["z_fit"] == (2 * ids[::2]).tolist()
+    assert set(found["order"]) == {HOSTILE}
+    case.check(found, ids[::2])
+
+
+def test_postgres_tells_the_redshift_Z_from_the_band_z_in_a_named_schema(engine):
+    names = {"i": "z", "z_spec": "Z"}
+    table = {names.get(name, name): values for name, values in spoiled(galaxies(20)).items()}
+    case = Case([MASS], table, {"photometry": Photometry(bands="r,i", mag="R,z"), "redshift": "Z"})
+    database = engine("postgres")
+    database.load("galaxies", table)
+    case.check(database.query(case.export("sql", dialect="postgres", table="public.Galaxies")))
+
+
+def test_exact_case_finds_columns_that_postgres_stores_in_capitals(engine):
+    table = {
+        name if name == "id" else f"Mag_{name}": values for name, values in spoiled(galaxies(20)).items()
+    }
+    case = Case([REDSHIFT], table, {"photometry": Photometry(mag="Mag_{band}")})
+    assert len(run(engine("postgres"), case, query_for(case, "postgres", exact_case=True))["id"]) == len(
+        table["id"]
+    )
+
+
+@pytest.mark.parametrize("dialect", ENGINES)
+def test_first_rows_fewer_outputs_and_a_join_added_by_hand(engine, dialect):
+    case, database = CASES["planted"](), engine(dialect)
+    database.load("spectra", {"objid": np.arange(5), "quality": np.arange(5) + 10})
+    query = query_for(case, dialect, limit=3, outputs=["log_mstar"])
+    query = query.replace("SELECT a.*", "SELECT a.*, s.quality") + "JOIN spectra s ON s.objid = a.id"
+    found = run(database, case, query)
+    assert list(found) == ["id", "log_mstar", "quality"] and sorted(found["quality"]) == [10, 11, 12]
+
+
+def test_an_index_can_serve_the_condition(engine):
+    case, database = CASES["planted"](), engine("postgres")
+    database.load("galaxies", case.table)
+    database.execute("CREATE INDEX ON galaxies (type, r); SET enable_seqscan = off")
+    plan = database.query("EXPLAIN " + query_for(case, "postgres", where="type == 3 and 18 < r < 20.5"))
+    database.execute("RESET enable_seqscan")
+    (served,) = [line for line in plan["QUERY PLAN"] if "Index Cond" in line]
+    assert "type = 3" in served and served.count("(r ") == 2
+
+
+def test_real_galaxies_agree_on_every_engine(engine, data):
+    table = fits.getdata(data / "redshift" / "dc2_test.fits")[::20]
+    formula = train_redshift(
+        data / "redshift" / "dc2_train.fits",
+        target="redshift",
+        photometry=survey("dc2"),
+        form="polynomial",
+        terms=20,
+    )
+    columns = {name: table[name].astype(np.float32) for name in table.names if name.startswith("mag_")}
+    case = Case([formula], {"id": np.arange(len(table)), **columns})
+    for dialect in ENGINES:
+        assert len(run(engine(dialect), case, query_for(case, dialect))["id"]) == len(table)
+    found = run(engine("mysql"), case, query_for(case, "qserv"))
+    assert sorted(found["id"]) == promised(case).tolist()
+
+
+@given(RANDOM_FORMULAS)
+def test_any_formula_agrees_with_and_without_case(engine, formula):
+    table = {name: values[:40] for name, values in CASES["planted"]().table.items()}
+    case = Case([formula], table)
+    for dialect in ("sqlite", "adql", "qserv"):
+        query = query_for(case, dialect).replace("SELECT TOP 2147483647", "SELECT")
+        assert len(run(engine("sqlite" if dialect == "sqlite" else "duckdb"), case, query)["id"]) == 40
+
+
+@pytest.mark.parametrize("name", built_in_names())
+def test_built_ins_run_with_their_own_surveys_columns(engine, adql_java, name):
+    case = built_in(name)
+    for dialect in ENGINES:
+        assert len(run(engine(dialect), case, query_for(case, dialect))["id"]) == len(case.table["id"])
+    assert run(engine("postgres"), case, adql_java(query_for(case, "adql")))["id"]
