@@ -18,7 +18,7 @@ RECIPES: dict[str, Callable[[Path], Formula]] = {**learned.RECIPES, **published.
 
 def build(name: str, data: Path) -> Formula:
     formula = RECIPES[name](data)
-    about = tomllib.loads((FOLDER / "about.toml").read_text(encoding="utf-8"))[name]
+    about = tomllib.loads((FOLDER / "about.toml").read_text(encoding="utf-8")).get(name, {})
     return replace(formula, name=name, about={**about, **formula.about})
 
 

@@ -18,6 +18,7 @@ from annotator.formula.steps import Step, needed
 MAX_STEPS = 2_000
 #: The most steps that may each depend on the one before. Exporters follow such chains recursively.
 MAX_CHAIN = 80
+MAX_COMPONENTS = 30
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Band:
     limit_error: float | None = None
     #: For asinh magnitudes, in units of the flux at magnitude zero. None for ordinary AB magnitudes.
     softening: float | None = None
+    #: The formula can do without this band, if it has all the others. `has_B` is then 0, and `mag_B` and
+    #: `err_B` are the medians.
+    optional: bool = field(default=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,11 @@ class Formula:
     steps: tuple[Step, ...]
     #: Further steps that become columns, named like z_phot_STEP, each with its description.
     outputs: Mapping[str, str] = field(default_factory=dict)
+    #: The size K of its distribution: a mixture of logistic distributions in ln(1 + value), whose weights,
+    #: centres and widths are the steps w1, mu1, s1 to wK, muK, sK. 0 for a formula without one.
+    components: int = 0
+    #: The uncertainty of the values that it was trained on, which `error` holds in quadrature.
+    target_error: float = 0.0
     #: The value itself depends on the errors, so a table without them is refused.
     needs_errors: bool = False
     #: Bindings to try, in order, where the user gives none. Exports use the first.
@@ -104,12 +113,17 @@ class Formula:
             raise InputError("a mass formula, and no other, states its mass scale.")
         if not all(1e-20 < band.softening < 1 for band in self.bands if band.softening is not None):
             raise InputError("the softening of asinh magnitudes must lie between 1e-20 and 1.")
+        if any(band.optional and (band.median is None or band.name == self.reference) for band in self.bands):
+            raise InputError("an optional band needs its median, and cannot be the reference band.")
+        if not 0 <= self.components <= MAX_COMPONENTS * self.quantity.relative:
+            raise InputError(f"only a redshift has a distribution, of at most {MAX_COMPONENTS} components.")
         if len(self.steps) > MAX_STEPS:
             raise InputError(f"there are {len(self.steps):,} steps; the limit is {MAX_STEPS:,}.")
         self._check_steps()
 
     def _check_steps(self) -> None:
         known = {f"{prefix}_{band}" for band in self.band_names for prefix in ("mag", "err")}
+        known |= {f"has_{band.name}" for band in self.bands if band.optional}
         known |= {"has_errors", *self.quantity.needs, *["aperture"] * self.uses_distance}
         conditions: set[str] = set()
         chains: dict[str, int] = {}
@@ -130,12 +144,16 @@ class Formula:
             if is_condition(step.expr, conditions):
                 conditions.add(step.name)
             _check_range(step, step.name in conditions)
-        if lacking := {"value", "error", *self.outputs} - (known - conditions):
+        if lacking := {"value", "error", *self.outputs, *self.mixture_steps} - (known - conditions):
             raise InputError(f"there is no step that gives a number named {min(lacking)}.")
 
     @property
     def band_names(self) -> tuple[str, ...]:
         return tuple(band.name for band in self.bands)
+
+    @property
+    def mixture_steps(self) -> list[str]:
+        return [f"{stem}{k}" for k in range(1, self.components + 1) for stem in ("w", "mu", "s")]
 
     @property
     def uses_distance(self) -> bool:
@@ -156,7 +174,8 @@ class Formula:
         """Twelve hexadecimal digits that change whenever the formula's numbers would."""
         steps = [(step.name, render(step.expr), step.range) for step in self.steps]
         parts = (self.quantity.name, self.bands, self.reference, self.redshift_scatter, steps)
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+        optional = "".join(f",{band.name}" for band in self.bands if band.optional)
+        return hashlib.sha256((repr(parts) + optional).encode()).hexdigest()[:12]
 
     def equations(self) -> list[str]:
         """The steps that lead to the value, as text."""

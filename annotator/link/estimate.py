@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from annotator.errors import InputError
-from annotator.formula.expression import Expr, apply, substitute
+from annotator.formula.expression import Expr, apply, substitute, total
 from annotator.formula.model import Band, Formula
 from annotator.formula.photometry import Photometry
 from annotator.formula.steps import Range, fill
@@ -33,7 +33,11 @@ def read_bands(linker: Linker, formula: Formula, photometry: Photometry, *, erro
     estimate = Estimate({"has_errors": float(errors)})
     for band in formula.bands:
         found = measure(linker, photometry, band.name, band.softening, errors=errors)
-        _add_band(linker, estimate, band, found, errors)
+        _add_band(
+            linker, estimate, band, _filled(linker, estimate, band, found) if band.optional else found, errors
+        )
+    if len(counted := [estimate.values[f"has_{band.name}"] for band in formula.bands if band.optional]) > 1:
+        estimate.clear[Flag.MISSING].append(apply(">", total(counted), len(counted) - 1.5))
     if formula.needs_errors and not photometry.has_errors:
         raise InputError(
             f"{formula.name} uses the bands' errors as inputs: name them with --mag-err or --flux-err."
@@ -52,6 +56,19 @@ def galaxy_cut(linker: Linker, photometry: Photometry) -> Expr:
             f"{error} The {photometry.survey} preset needs it to tell galaxies from stars: download it too "
             f"or, if every row is a galaxy, give --survey {photometry.survey} --no-cut."
         ) from error
+
+
+def _filled(linker: Linker, estimate: Estimate, band: Band, found: Measurement) -> Measurement:
+    """An optional band, with the medians of training where it is missing."""
+    present = linker.add(f"present_{band.name}", found.present)
+    estimate.values[f"has_{band.name}"] = linker.let(f"has_{band.name}", "select(p, 1, 0)", p=present)
+    estimate.clear[Flag.WITHOUT_BAND].append(present)
+    absent = apply("<", estimate.values[f"has_{band.name}"], 0.5)
+    value = linker.add(f"filled_{band.name}", apply("select", present, found.value, float(band.median or 0)))
+    error = apply("select", present, found.error, band.error or 0.0)
+    return Measurement(
+        value, True, apply("or", found.detected, absent), error, apply("or", found.error_known, absent)
+    )
 
 
 def _add_band(linker: Linker, estimate: Estimate, band: Band, found: Measurement, errors: bool) -> None:

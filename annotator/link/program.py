@@ -22,6 +22,7 @@ class Flag(IntFlag):
     OUTSIDE = 8
     UNSELECTED = 16
     USED_Z_PHOT = 32
+    WITHOUT_BAND = 64
 
 
 #: Rows with any of these get NaN.
@@ -33,6 +34,7 @@ FLAG_MEANINGS = {
     Flag.OUTSIDE: "far outside the training range",
     Flag.UNSELECTED: "not a galaxy, or not selected",
     Flag.USED_Z_PHOT: "z_phot filled a gap in the redshift column",
+    Flag.WITHOUT_BAND: "the value does without a missing band",
 }
 
 

@@ -16,6 +16,7 @@ _CLEAR_NAMES = {
     Flag.OUTSIDE: "near",
     Flag.UNSELECTED: "selected",
     Flag.USED_Z_PHOT: "own_redshift",
+    Flag.WITHOUT_BAND: "all_bands",
 }
 
 

@@ -37,6 +37,7 @@ As a script:  python formula.py IN.fits OUT.fits [--overwrite]
 #   8: far outside the training range
 #   16: not a galaxy, or not selected
 #   32: z_phot filled a gap in the redshift column
+#   64: the value does without a missing band
 
 import math
 import os

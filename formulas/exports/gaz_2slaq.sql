@@ -31,6 +31,7 @@
 --   8: far outside the training range
 --   16: not a galaxy, or not selected
 --   32: z_phot filled a gap in the redshift column
+--   64: the value does without a missing band
 -- Dialect: tsql.
 -- A row that gets no value has NULL, and its flag says why.
 -- A table joined to a, at the end, can add columns. One joined to t can choose the rows.

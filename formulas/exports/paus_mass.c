@@ -28,6 +28,7 @@
 //   8: far outside the training range
 //   16: not a galaxy, or not selected
 //   32: z_phot filled a gap in the redshift column
+//   64: the value does without a missing band
 #ifndef GALAXY_ANNOTATOR_annotate_H
 #define GALAXY_ANNOTATOR_annotate_H
 
