@@ -30,6 +30,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     group.add_argument("--function", metavar="NAME", help="c: the function's name (default: annotate)")
     group.add_argument("--document", action="store_true", help="latex: a whole document")
+    group.add_argument("--full", action="store_true", help="latex: the complete account, for an appendix")
+    group.add_argument(
+        "--plain", action="store_true", help="sql, c: the bare formula, without flags or guards"
+    )
 
 
 def run(arguments: Namespace) -> None:

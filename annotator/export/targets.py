@@ -38,6 +38,8 @@ class ExportOptions(Request):
     exact_case: bool = False
     function: str | None = None
     document: bool = False
+    full: bool = False
+    plain: bool = False
 
 
 @keywords
