@@ -1,7 +1,5 @@
 """The compiled loop against numpy."""
 
-import os
-import subprocess
 import sys
 from dataclasses import replace
 
@@ -9,17 +7,19 @@ import numpy as np
 import planted
 import pytest
 
-from annotator import Photometry, annotate
+from annotator import InputError, Photometry, annotate
 from annotator.catalogue.annotation import Annotation
 from annotator.catalogue.job import Job, JobOptions
+from annotator.engine import kernel as engine
 from annotator.engine.compiled import code_cache
+from annotator.engine.layers import stages
 from annotator.engine.numpy_kernel import numpy_kernel
 from annotator.formula.expression import parse
 from annotator.formula.steps import Step
 
-pytest.importorskip("numba")
+pytest.importorskip("llvmlite")
 
-from annotator.engine.compiled.loader import compiled_kernel
+from annotator.engine.compiled.loader import CompiledKernel
 
 BAD = [np.nan, np.inf, -np.inf, 0, -1, -99, -9999, 99, 35, 1e-30, 3e38, 14750]
 
@@ -46,7 +46,7 @@ def test_values_and_flags_match_on_raw_rows():
         where="kind != 'PSF'",
     )
     results = []
-    for kernel in numpy_kernel(program), compiled_kernel(program, may_compile=True):
+    for kernel in numpy_kernel(program, program.steps), CompiledKernel(program, stages(program)):
         rows = np.zeros(
             5003, [("pad", "u1")] + [(o.name, ">i2" if o.is_integer else ">f4") for o in program.outputs]
         )
@@ -68,13 +68,13 @@ def test_inline_exp_and_log10_are_good_to_double_precision(monkeypatch):
     table = planted.galaxies(4000) | {"g_err": np.linspace(1, 80.1, 4000)}
     table["r_err"] = np.exp(table["g_err"] - 80)
     table["g"] = np.log10(table["r_err"]) + 34.9
-    monkeypatch.setenv("ANNOTATOR_KERNEL", "numba")
+    monkeypatch.setenv("ANNOTATOR_KERNEL", "compiled")
     result = annotate(table, formula)
     assert 0 < np.abs(result["z_phot"]).max() < 1 and np.abs(result["z_phot_err"]).max() < 1
 
 
 def test_threads_share_a_large_table_in_memory(monkeypatch):
-    monkeypatch.setenv("ANNOTATOR_KERNEL", "numba")
+    monkeypatch.setenv("ANNOTATOR_KERNEL", "compiled")
     table = planted.galaxies(200_003)
     opened, program = open_bound(table, planted.REDSHIFT)
     new, tally = Annotation(program, opened, threads=3).compute(next(opened.blocks(program.inputs)))
@@ -82,22 +82,31 @@ def test_threads_share_a_large_table_in_memory(monkeypatch):
     assert tally.with_values("z_phot_flag") == 200_003
 
 
-def test_cached_code_runs_without_importing_numba(tmp_path):
-    script = (
-        "import sys, planted, numpy as np\n"
-        "table = planted.galaxies(100)\n"
-        "assert np.allclose(planted.REDSHIFT.predict(table)['z_phot'], planted.true_redshift(table))\n"
-        "print(sorted({'numba', 'llvmlite'} & set(sys.modules)))"
-    )
+def test_code_is_compiled_once_and_then_comes_from_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    table = planted.galaxies(100)
+    opened, program = open_bound(table, planted.REDSHIFT)
+    CompiledKernel(program, stages(program))
+    monkeypatch.delattr("llvmlite.binding.TargetMachine.emit_object")
+    outputs = [np.empty(100, output.dtype) for output in program.outputs]
+    CompiledKernel(program, stages(program))(next(opened.blocks(program.inputs)), outputs)
+    np.testing.assert_allclose(outputs[0], planted.true_redshift(table), rtol=1e-6)
 
-    def imported(kernel):
-        environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "ANNOTATOR_KERNEL": kernel}
-        folder = os.path.dirname(planted.__file__)
-        return subprocess.check_output([sys.executable, "-c", script], env=environment, cwd=folder, text=True)
 
-    assert imported("auto") == "[]\n"
-    assert imported("numba") == "['llvmlite', 'numba']\n"
-    assert imported("numba") == "['llvmlite']\n"
+@pytest.mark.parametrize("error", ["ImportError", "OSError"])
+def test_a_broken_llvmlite_leaves_the_work_to_numpy(tmp_path, monkeypatch, error):
+    (tmp_path / "llvmlite.py").write_text(f"raise {error}('built for another system')")
+    monkeypatch.syspath_prepend(tmp_path)
+    for name in "llvmlite", "llvmlite.binding", "annotator.engine.compiled.loader":
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setattr(engine, "WORTH_COMPILING", 1)
+    monkeypatch.setattr(engine, "_runners", {})
+    table = planted.galaxies(100)
+    result = annotate(table, planted.REDSHIFT)
+    np.testing.assert_allclose(result["z_phot"], planted.true_redshift(table), rtol=1e-6)
+    monkeypatch.setenv("ANNOTATOR_KERNEL", "numba")
+    with pytest.raises(InputError, match="built for another system"):
+        annotate(table, planted.REDSHIFT)
 
 
 def test_the_cache_gives_out_nothing_damaged_or_open_to_others(tmp_path, monkeypatch):

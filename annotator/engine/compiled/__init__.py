@@ -1,1 +1,1 @@
-"""Programs as machine code, made by numba."""
+"""Programs as machine code, made by LLVM."""
