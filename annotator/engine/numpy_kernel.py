@@ -195,8 +195,9 @@ def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
     return raw[-raw.ctypes.data % 64 :][: len(raw) - 64].view(dtype).reshape(shape)
 
 
-def numpy_kernel(program: Program, stages: Sequence[Stage]) -> Kernel:
-    plan, local = _Plan(program, stages), threading.local()
+def numpy_kernel(program: Program, stages: Sequence[Stage] = ()) -> Kernel:
+    """Without `stages`, the steps run one by one."""
+    plan, local = _Plan(program, stages or program.steps), threading.local()
 
     def workspace(rows: int) -> _Workspace:
         # A short block uses the next power of two, and computes its spare rows in vain.

@@ -46,7 +46,7 @@ def test_values_and_flags_match_on_raw_rows():
         where="kind != 'PSF'",
     )
     results = []
-    for kernel in numpy_kernel(program, program.steps), CompiledKernel(program, stages(program)):
+    for kernel in numpy_kernel(program), CompiledKernel(program, stages(program)):
         rows = np.zeros(
             5003, [("pad", "u1")] + [(o.name, ">i2" if o.is_integer else ">f4") for o in program.outputs]
         )

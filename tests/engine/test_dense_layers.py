@@ -75,7 +75,7 @@ def test_a_redshift_and_a_mass_agree_with_their_steps_run_one_by_one(engine):
     )
     program = bind(formulas, Request(photometry=Photometry(mag="{band}")), table)
     results = []
-    for kernel in numpy_kernel(program, program.steps), engine(program, stages(program)):
+    for kernel in numpy_kernel(program), engine(program, stages(program)):
         results.append(np.empty((len(program.outputs), 2000)))
         kernel(next(table.blocks(program.inputs)), list(results[-1]))
     assert np.isfinite(results[0]).mean() > 0.6 and len(stages(program)) < 0.8 * len(program.steps)
