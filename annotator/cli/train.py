@@ -6,7 +6,7 @@ from pathlib import Path
 
 from annotator.cli import options
 from annotator.cli.paper_options import add_evolution_options, add_noise_options, paper_options
-from annotator.cli.reporting import say, score_line
+from annotator.cli.reporting import progress_bar, say, score_line
 from annotator.cli.show import equations
 from annotator.formula.model import Formula
 from annotator.output import check_writable
@@ -86,6 +86,13 @@ def _add_form_options(parser: ArgumentParser, forms: tuple[str, ...]) -> None:
     add("--max-coefficients", metavar="N", type=int, help="the most for the value and its error together")
     add("--compact", action="store_true", help="stay short enough for SQL without sub-queries (qserv)")
     add("--weights", metavar="COL", help="each galaxy's weight in the fit")
+    add("--match", metavar="TABLE", help="weight the galaxies to this table's magnitudes and colours")
+    add(
+        "--target-err",
+        metavar="COL|NUMBER",
+        type=_number_or_column,
+        help="the target's own uncertainty, added to the error in quadrature (for a mass, in dex)",
+    )
     add(
         "--validation",
         metavar="TABLE",
@@ -93,12 +100,24 @@ def _add_form_options(parser: ArgumentParser, forms: tuple[str, ...]) -> None:
     )
 
 
+def _number_or_column(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 def run(arguments: Namespace) -> None:
     from annotator.training.mass import MassOptions, train_mass
     from annotator.training.property import PropertyOptions, train_property
     from annotator.training.redshift import RedshiftOptions, train_redshift
 
-    tables = arguments.table, arguments.validation, getattr(arguments, "redshift_pairs", None)
+    tables = (
+        arguments.table,
+        arguments.validation,
+        arguments.match,
+        getattr(arguments, "redshift_pairs", None),
+    )
     check_writable(arguments.output, overwrite=arguments.overwrite, inputs=tables)
     train, record = {
         "redshift": (train_redshift, RedshiftOptions),
@@ -106,9 +125,9 @@ def run(arguments: Namespace) -> None:
         "property": (train_property, PropertyOptions),
     }[arguments.kind]
     name = getattr(arguments, "name", Path(arguments.output).stem)
-    formula = train(
-        arguments.table, **options.gather(record, arguments, name=name, **paper_options(arguments))
-    )
+    with progress_bar("fits") as progress:
+        settings = options.gather(record, arguments, name=name, progress=progress, **paper_options(arguments))
+        formula = train(arguments.table, **settings)
     formula.save(arguments.output, overwrite=arguments.overwrite)
     say([*report(formula), f"Wrote {arguments.output}"])
 
@@ -124,4 +143,11 @@ def report(formula: Formula) -> Iterator[str]:
     yield f"With its error the formula has {formula.coefficients} coefficients."
     lines = list(equations(formula))
     yield from lines if len(lines) <= _LONGEST_PRINTED else ["annotator show prints it in full."]
-    yield f"Held-out scores: {score_line(formula.scores)}"
+    if formula.target_error:
+        yield f"The error holds {formula.target_error:g} for the target's own; coverage_68 is without that."
+    if match := training.get("match"):
+        yield (
+            f"Of {match['galaxies']:,} galaxies of the --match table, {match['unlike']:.1%} have no training "
+            f"galaxies like them, and another {match['thin']:.1%} too few to calibrate an error."
+        )
+    yield f"Held-out scores{', weighted to that table' * bool(match)}: {score_line(formula.scores)}"

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from annotator.arrays import FloatArray
+from annotator.arrays import Array, FloatArray
 from annotator.formula.quantity import Property, Quantity
 
+#: The share of true values that an error should hold.
+COVERAGE = 0.68
 #: The scores that are in the unit of the quantity.
 SCORES_WITH_UNIT = ("rms", "nmad", "bias", "mae")
 
@@ -37,27 +39,42 @@ def residual(quantity: Quantity, estimate: FloatArray, truth: FloatArray) -> Flo
     return (estimate - truth) / (1 + truth) if quantity.relative else estimate - truth
 
 
-def nmad(residuals: FloatArray) -> float:
+def quantile(values: FloatArray, share: float, weights: FloatArray | None = None) -> float:
+    if weights is None:
+        return float(np.quantile(values, share))
+    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
+
+
+def nmad(residuals: FloatArray, weights: FloatArray | None = None) -> float:
     """Scatter from the median absolute deviation, equal to sigma for a Gaussian."""
-    return float(1.4826 * np.median(np.abs(residuals - np.median(residuals))))
+    return 1.4826 * quantile(np.abs(residuals - quantile(residuals, 0.5, weights)), 0.5, weights)
 
 
 def scores(
-    quantity: Quantity, estimate: FloatArray, truth: FloatArray, error: FloatArray | None
+    quantity: Quantity,
+    estimate: FloatArray,
+    truth: FloatArray,
+    error: FloatArray | None,
+    weights: FloatArray | None = None,
 ) -> dict[str, float]:
     """The scores of `definitions`, over the rows that have an estimate. At least one must."""
     given = np.isfinite(estimate)
     estimate, truth = (np.asarray(values[given], float) for values in (estimate, truth))
     miss, relative = np.abs(estimate - truth), residual(quantity, estimate, truth)
+    weights = None if weights is None else weights[given]
+
+    def mean(values: Array) -> float:
+        return float(np.average(values, weights=weights))
+
     return {
         "n": len(miss),
-        "rms": float(np.sqrt(np.mean(miss**2))),
-        "nmad": nmad(relative),
-        "bias": float(np.median(relative)),
-        "outlier_fraction": float(np.mean(np.abs(relative) > quantity.outlier)),
-        "beyond_0.1": float(np.mean(miss > 0.1)),
-        "mae": float(np.mean(miss)),
-        **({} if error is None else {"coverage_68": float(np.mean(miss <= error[given]))}),
+        "rms": mean(miss**2) ** 0.5,
+        "nmad": nmad(relative, weights),
+        "bias": quantile(relative, 0.5, weights),
+        "outlier_fraction": mean(np.abs(relative) > quantity.outlier),
+        "beyond_0.1": mean(miss > 0.1),
+        "mae": mean(miss),
+        **({} if error is None else {"coverage_68": mean(miss <= error[given])}),
     }
 
 

@@ -18,6 +18,17 @@ def is_redshift(values: FloatArray) -> Array:
     return (values > 0) & (values < HIGHEST_REDSHIFT)
 
 
+def placeholders(values: FloatArray) -> Array:
+    """Where a number that stands for no measurement lies: many rows have it, far beyond all the others."""
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    measured = distinct[counts < 10]
+    if len(measured) < max(len(distinct) / 2, 20):
+        return np.zeros(len(values), bool)
+    low, high = np.quantile(measured, [0.001, 0.999])
+    apart = np.abs(distinct - np.clip(distinct, low, high)) > 0.25 * (high - low)
+    return np.isin(values, distinct[apart & (counts >= 10)])
+
+
 def redshifts(values: FloatArray, column: str) -> FloatArray:
     """The redshifts, with NaN for nulls and sentinels."""
     known, others = is_redshift(values), values[values >= HIGHEST_REDSHIFT]

@@ -6,20 +6,23 @@ from itertools import pairwise
 
 import numpy as np
 
-from annotator.arrays import FloatArray
+from annotator.arrays import Array, FloatArray
 from annotator.catalogue.reading import Reader
 from annotator.errors import InputError
 from annotator.formula.expression import Expr, apply, parse, walk
 from annotator.formula.model import Band, Formula, MassScale, uncentred
 from annotator.formula.quantity import Quantity
 from annotator.formula.steps import Range, Step
-from annotator.link.estimate import add_steps, read_bands
+from annotator.link.estimate import Estimate, add_steps, read_bands
+from annotator.link.program import Flag
+from annotator.options import Progress, no_progress
 from annotator.science.magnitudes import FAINTEST
 from annotator.tables.memory import MemoryTable
 from annotator.training.ellipsoid import axis_steps, distance_range, squared_distance
 from annotator.training.options import TrainOptions
 from annotator.training.rounding import significant
 from annotator.training.sample import Sample
+from annotator.training.thin import depth_step
 
 #: The share of training rows beyond each end of a variable's bulk.
 BULK_SHARE = 0.0005
@@ -27,6 +30,8 @@ BULK_SHARE = 0.0005
 MOST_NUMBERS = 1_000
 #: Without a redshift, a galaxy gets no value if it is this many magnitudes fainter than the training range.
 FAINT_MARGIN = 0.5
+#: That margin grows by this share of the magnitudes over which the sample thins out.
+TAPER_MARGIN = 0.15
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Frame:
     cap: int | None = None
     #: Keep the formula short even when each step is written out at every use, as Rubin's SQL needs.
     compact: bool = False
+    progress: Progress = no_progress
 
     @property
     def centres(self) -> list[float]:
@@ -52,7 +58,7 @@ class Frame:
         return [uncentred(step.expr)[1] for step in self.steps if step.name in self.variables]
 
     def limited(self, options: TrainOptions) -> "Frame":
-        return replace(self, cap=options.max_coefficients, compact=options.compact)
+        return replace(self, cap=options.max_coefficients, compact=options.compact, progress=options.progress)
 
     @property
     def numbers(self) -> int:
@@ -62,8 +68,8 @@ class Frame:
         items += [
             item for part in (*self.bands, *(step.range for step in own)) if part for item in astuple(part)
         ]
-        # The value and the two kinds of error have an upper and a lower limit each.
-        return sum(isinstance(item, float) for item in items) + 6
+        # The value and the two kinds of error have two limits each. Widening and the target's error take 5.
+        return sum(isinstance(item, float) for item in items) + 11
 
     @property
     def most(self) -> int:
@@ -89,14 +95,25 @@ class Frame:
     def values(self, sample: Sample, exprs: Sequence[Expr]) -> FloatArray:
         """A column for each expression of the frame's names, just as annotating would compute it."""
         probes = [Step(f"probe{place}", expr) for place, expr in enumerate(exprs)]
-        formula, reader = self.formula(probes), Reader(MemoryTable(sample.columns))
+        reader, estimate = self._linked(sample, probes)
+        for probe in probes:
+            reader.add(probe.name, estimate.values[probe.name])
+        return np.array(list(reader.whole().values())).T
+
+    def unflagged(self, sample: Sample, *flags: Flag) -> list[Array]:
+        """For each flag, the rows that the frame's range does not give it."""
+        reader, estimate = self._linked(sample, [])
+        for flag in flags:
+            reader.add(f"clear{flag:d}", apply("select", estimate.holds(flag), 1.0, 0.0))
+        return [clear > 0 for clear in reader.whole().values()]
+
+    def _linked(self, sample: Sample, steps: Sequence[Step]) -> tuple[Reader, Estimate]:
+        formula, reader = self.formula(steps), Reader(MemoryTable(sample.columns))
         estimate = read_bands(reader.linker, formula, sample.own_photometry, errors=True)
         for name in self.quantity.needs:
             estimate.values[name] = reader.linker.number(name, name, otherwise=0.0)
         add_steps(reader.linker, estimate, formula, "fit")
-        for probe in probes:
-            reader.add(probe.name, estimate.values[probe.name])
-        return np.array(list(reader.whole().values())).T
+        return reader, estimate
 
     def with_steps(self, *steps: Step) -> "Frame":
         return replace(self, steps=(*self.steps, *steps))
@@ -145,12 +162,17 @@ def observed_frame(sample: Sample, quantity: Quantity, *, error_features: bool =
     variables = {f"m_{sample.reference}": f"mag_{sample.reference}", **colours(sample.bands)}
     frame = replace(start_frame(sample, quantity), needs_errors=error_features)
     frame = frame.with_variables(sample, variables | (log_errors(sample.bands) if error_features else {}))
-    # Spectroscopic samples end sharply, and most of a photometric catalogue lies just beyond that end.
-    brightness, *others = frame.steps
+    # Most of a catalogue lies just beyond a spectroscopic sample's end. One that tapers gets more room.
+    (brightness, *others), depth = (
+        frame.steps,
+        depth_step(sample.reference, sample[f"mag_{sample.reference}"]),
+    )
     limits = brightness.range
     assert limits is not None and limits.high is not None and limits.far_high is not None
-    far_high = min(limits.far_high, round(limits.high + FAINT_MARGIN, 2))
-    frame = replace(frame, steps=(replace(brightness, range=replace(limits, far_high=far_high)), *others))
+    taper = max(limits.high + frame.centres[0] - uncentred(depth.expr)[1], 0)
+    far_high = min(limits.far_high, round(limits.high + FAINT_MARGIN + TAPER_MARGIN * taper, 2))
+    brightness = replace(brightness, range=replace(limits, far_high=far_high))
+    frame = replace(frame, steps=(brightness, *others, depth))
     return frame.with_ellipsoid(sample, frame.variables)
 
 

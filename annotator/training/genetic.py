@@ -5,17 +5,18 @@ An individual is a sorted row of distinct term numbers, and a population is an a
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from annotator.arrays import Array, FloatArray
 from annotator.errors import InputError
-from annotator.options import Options
+from annotator.options import Options, Progress, no_progress
 
 #: The sum of squared residuals of each individual. Its inverse is the fitness.
 Errors = Callable[[Array], FloatArray]
 _REMEMBERED = 50_000
+_UNSET: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +24,8 @@ class Evolution(Options):
     """The algorithm's settings. The first five are the paper's Table 1."""
 
     selection: str = "tournament"
-    tournament: int = 10
+    #: 10, or the whole of a smaller population.
+    tournament: int = _UNSET
     #: The chance that a term is replaced.
     mutation: float = 0.03
     #: The chance that a pair breeds, and is not cloned.
@@ -35,6 +37,8 @@ class Evolution(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.tournament is None:
+            object.__setattr__(self, "tournament", min(10, self.population))
         if self.selection not in ("tournament", "roulette"):
             raise InputError(f"unknown --selection {self.selection!r}: choose tournament or roulette.")
         for name, low, high in (
@@ -56,18 +60,36 @@ class Run(NamedTuple):
     history: FloatArray
 
 
-def evolve(errors: Errors, candidates: int, terms: int, settings: Evolution, rng: np.random.Generator) -> Run:
+def evolve(
+    errors: Errors,
+    candidates: int,
+    terms: int,
+    settings: Evolution,
+    rng: np.random.Generator,
+    progress: Progress = no_progress,
+) -> Run:
     """The best of the runs that choose `terms` of `candidates` terms."""
-    runs = (_run(_remembering(errors), candidates, terms, settings, rng) for _ in range(settings.restarts))
+    runs = (
+        _run(_remembering(errors), candidates, terms, settings, rng, progress)
+        for _ in range(settings.restarts)
+    )
     return min(runs, key=lambda run: run.history[-1])
 
 
-def _run(errors: Errors, candidates: int, terms: int, settings: Evolution, rng: np.random.Generator) -> Run:
+def _run(
+    errors: Errors,
+    candidates: int,
+    terms: int,
+    settings: Evolution,
+    rng: np.random.Generator,
+    progress: Progress = no_progress,
+) -> Run:
     drawn = [rng.choice(candidates, terms, replace=False) for _ in range(settings.population)]
     population = np.sort(np.array(drawn, np.int16))
     current = errors(population)
     best, history = population[current.argmin()], [current.min()]
     for _ in range(settings.generations):
+        progress(1, None)
         if settings.selection == "roulette":
             parents = roulette(1 / current, rng)
         else:

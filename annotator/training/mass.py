@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from annotator.errors import InputError
 from annotator.formula.model import Formula, MassScale
 from annotator.formula.quantity import MASS
 from annotator.options import keywords
@@ -44,9 +45,13 @@ def read_mass_sample(table: Any, options: MassOptions) -> tuple[Sample, MassScal
     def usable(part: Sample) -> Sample:
         part = with_redshifts(part)
         part = part.changed(target=log_solar_masses(part["target"], options.unit, options.h0, options.target))
-        return part.keeping(np.isfinite(part["target"]), "the mass is missing").checked()
+        return part.with_known_target(np.isfinite(part["target"]), "the mass is missing")
 
     sample = read_sample(table, options, options.redshift)
+    if sample.target_error > 2:
+        raise InputError(
+            f"--target-err is in dex whatever the --unit, and cannot be {sample.target_error:g}."
+        )
     scale = MassScale(
         options.h0, options.omega_m, options.imf and options.imf.lower(), sample.names["target"]
     )

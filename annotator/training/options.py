@@ -8,6 +8,7 @@ import numpy as np
 
 from annotator.errors import InputError
 from annotator.formula.model import Formula
+from annotator.options import Progress, no_progress
 from annotator.training.noise import Noise, noise_record
 from annotator.training.sample import SampleOptions
 
@@ -22,6 +23,8 @@ class TrainOptions(SampleOptions):
     noise: Noise | None = None
     seed: int = 0
     name: str | None = None
+    #: Told of each fit, and each generation, as it ends.
+    progress: Progress = no_progress
 
     def generator(self) -> np.random.Generator:
         if self.seed < 0:

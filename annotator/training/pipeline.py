@@ -15,9 +15,12 @@ from annotator.science.metrics import residual, scores
 from annotator.training.forms.blend import Blend
 from annotator.training.forms.selection import Fit, Search, loss_name, losses, simplest
 from annotator.training.frame import Frame
+from annotator.training.match import matched
 from annotator.training.noise import added_redshift_scatter
 from annotator.training.rounding import significant
 from annotator.training.sample import Sample
+from annotator.training.split import split_rows
+from annotator.training.target_error import with_target_error
 from annotator.training.width import Residuals, affordable_features, width_coefficients, width_steps
 
 VALIDATION_SHARE = 0.2
@@ -67,9 +70,13 @@ def fit_formula(
             )
         return replace(whole.formula(width, fit.form), coefficients=size)
 
+    sample, match = matched(sample)
     training, held_out = _split(sample, rng)
     validation = _within_range(frame, held_out)
-    candidates = list(search(*rows(training)))
+    candidates = []
+    for candidate in search(*rows(training)):
+        candidates.append(candidate)
+        frame.progress(1, None)
     misses = [
         residual(frame.quantity, value(item.fit, validation), validation["target"]) for item in candidates
     ]
@@ -92,7 +99,7 @@ def fit_formula(
         for item, score in zip(candidates, measured, strict=True)
     ]
     return replace(
-        final,
+        with_target_error(final, sample.target_error),
         photometry=(sample.photometry,),
         redshift_column=sample.names.get("redshift"),
         redshift_scatter=added_redshift_scatter(sample),
@@ -102,6 +109,7 @@ def fit_formula(
         training={
             "target": sample.names["target"],
             **({"weights": sample.names["weight"]} if "weight" in sample.names else {}),
+            **match,
             "rows": len(sample),
             "left_out": dict(sample.left_out),
             "validation_rows": len(held_out),
@@ -116,7 +124,7 @@ def fit_formula(
 def _split(sample: Sample, rng: np.random.Generator) -> tuple[Sample, Sample]:
     if sample.validation:
         return sample, sample.validation
-    held_out, training = np.split(rng.permutation(len(sample)), [round(VALIDATION_SHARE * len(sample))])
+    training, held_out = split_rows(sample.magnitudes, sample["target"], VALIDATION_SHARE, rng)
     return sample.take(training), sample.take(held_out)
 
 
@@ -159,7 +167,5 @@ def predict_sample(formula: Formula, sample: Sample) -> Sequence[FloatArray]:
 
 def held_out_scores(formula: Formula, sample: Sample) -> dict[str, float]:
     value, error, _ = predict_sample(formula, sample)
-    return {
-        name: round(score, 6)
-        for name, score in scores(formula.quantity, value, sample["target"], error).items()
-    }
+    found = scores(formula.quantity, value, sample["target"], error, sample.columns.get("match"))
+    return {name: round(score, 6) for name, score in found.items()}

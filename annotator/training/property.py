@@ -38,7 +38,7 @@ def train_property(table: Any, *, options: PropertyOptions) -> Formula:
     def usable(part: Sample) -> Sample:
         part = with_redshifts(part) if needs else part
         part = part.changed(target=property_values(part["target"], options.target))
-        part = part.keeping(np.isfinite(part["target"]), "the target is missing").checked()
+        part = part.with_known_target(np.isfinite(part["target"]), "the target is missing")
         return add_noise(part, options.noise, rng)
 
     sample = read_sample(table, options, options.redshift).with_validation(usable)
@@ -48,6 +48,7 @@ def train_property(table: Any, *, options: PropertyOptions) -> Formula:
     # The fitters' tolerances suit numbers like magnitudes, so any other target gets a new unit.
     unit = 1.0 if 0.01 <= quantity.outlier <= 3 else float(f"1e{round(np.log10(quantity.outlier / 0.3))}")
     sample = sample.with_validation(lambda part: part.changed(target=part["target"] / unit))
+    sample = replace(sample, target_error=sample.target_error / unit)
     fitted = replace(quantity, outlier=quantity.outlier / unit)
     if needs:
         formula = fit_at_redshift(sample, fitted, None, rng, options)
@@ -67,4 +68,4 @@ def _multiplied(formula: Formula, factor: float) -> Formula:
         name: score * (factor if name in SCORES_WITH_UNIT else 1) for name, score in formula.scores.items()
     }
     del scores["beyond_0.1"]
-    return replace(formula, steps=tuple(steps), scores=scores)
+    return replace(formula, steps=tuple(steps), scores=scores, target_error=formula.target_error * factor)

@@ -33,8 +33,8 @@ def train_redshift(table: Any, *, options: RedshiftOptions) -> Formula:
     rng = options.generator()
     if options.evolution and not options.method:
         raise InputError('evolution goes with method="gaz".')
-    if options.method and options.weights:
-        raise InputError("--method gaz weights no galaxy above another: leave out --weights.")
+    if options.method and (options.weights or options.match is not None):
+        raise InputError("--method gaz weights no galaxy above another: leave out --weights and --match.")
     sample = read_redshift_sample(table, options).with_validation(lambda s: add_noise(s, options.noise, rng))
     frame = observed_frame(sample, REDSHIFT, error_features=options.error_features).limited(options)
     limits = redshift_limits(sample)
@@ -46,9 +46,9 @@ def train_redshift(table: Any, *, options: RedshiftOptions) -> Formula:
 
 
 def read_redshift_sample(table: Any, options: SampleOptions) -> Sample:
-    reason = f"the redshift is not between 0 and {HIGHEST_REDSHIFT:g}"
+    reason = f"the redshift is a sentinel, or not between 0 and {HIGHEST_REDSHIFT:g}"
     sample = read_sample(table, options)
-    return sample.with_validation(lambda part: part.keeping(is_redshift(part["target"]), reason).checked())
+    return sample.with_validation(lambda part: part.with_known_target(is_redshift(part["target"]), reason))
 
 
 def redshift_limits(sample: Sample) -> Range:

@@ -15,9 +15,15 @@ from annotator.link.binding import usable_errors
 from annotator.link.linker import Linker
 from annotator.link.magnitudes import Measurement, measure, measure_total
 from annotator.science.magnitudes import FAINTEST, UNDETECTED
+from annotator.science.targets import placeholders, property_values
 from annotator.tables.formats import TableChoice
+from annotator.training.rounding import significant
 
 FEWEST_ROWS = 50
+#: In a fit, no row counts for more than so many average ones: the form would learn it by heart.
+HEAVIEST = 3.0
+#: So many galaxies, drawn at random, stand for the table that is to be matched.
+CATALOGUE_ROWS = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,13 +38,17 @@ class SampleOptions(TableChoice):
     weights: str | None = None
     #: A table of held-out rows, with the same columns.
     validation: Any = None
+    #: A table, with the same photometry, to whose magnitudes and colours the rows are weighted.
+    match: Any = None
+    #: The uncertainty of the target: a number, or a column whose median is taken.
+    target_err: float | str | None = None
 
 
 @dataclass(frozen=True)
 class Sample:
     """Usable rows. `columns` holds, for each band B, `mag_B` (dereddened; 99 if undetected) and, if there
     are errors, `err_B` (0 if unusable); `total`, if there is a total magnitude; and the columns asked for,
-    under their kinds: `target`, `redshift`, `weight`.
+    under their kinds: `target`, `redshift`, `weight`. `match.matched` adds its weights.
     """
 
     columns: Mapping[str, FloatArray]
@@ -53,9 +63,12 @@ class Sample:
     left_out: Mapping[str, int] = field(default_factory=dict)
     #: The rows of a table that the user gave for validation.
     validation: "Sample | None" = None
+    #: Galaxies of the table that is to be matched, in random order. They have only photometry.
+    catalogue: "Sample | None" = None
+    target_error: float = 0.0
 
     def __len__(self) -> int:
-        return len(self.columns["target"])
+        return len(self.columns[f"mag_{self.reference}"])
 
     def __getitem__(self, name: str) -> FloatArray:
         return self.columns[name]
@@ -65,8 +78,24 @@ class Sample:
         return tuple(self.photometry.bands)
 
     @property
-    def weights(self) -> FloatArray:
+    def magnitudes(self) -> FloatArray:
+        return np.column_stack([self[f"mag_{band}"] for band in self.bands])
+
+    @property
+    def given_weights(self) -> FloatArray:
         return self["weight"] / self["weight"].mean() if "weight" in self.columns else np.ones(len(self))
+
+    @property
+    def weights(self) -> FloatArray:
+        """For fitting the value. Matching only adds weight, so that every galaxy is still fitted."""
+        weights = self.given_weights + self.columns.get("smooth_match", 0.0)
+        weights = np.minimum(weights, HEAVIEST)
+        return np.asarray(weights / weights.mean())
+
+    @property
+    def error_weights(self) -> FloatArray:
+        """For fitting the error. A galaxy that stands for many says no more about its own error."""
+        return np.minimum(self.given_weights, 1)
 
     @property
     def own_photometry(self) -> Photometry:
@@ -106,34 +135,78 @@ class Sample:
             return self
         return replace(self.take(good), left_out={**self.left_out, reason: int(np.count_nonzero(~good))})
 
+    def with_known_target(self, known: Array, reason: str) -> "Sample":
+        """The rows whose target is known, and is not a catalogue's own sentinel either."""
+        return self.keeping(known & ~placeholders(self["target"]), reason).checked()
+
     def checked(self) -> "Sample":
         if len(self) < FEWEST_ROWS:
             reasons = "".join(f"; {count:,} left out: {reason}" for reason, count in self.left_out.items())
             raise InputError(f"training needs {FEWEST_ROWS} usable rows and has {len(self)}{reasons}.")
-        if (worth := len(self) / np.mean(self.weights**2)) < FEWEST_ROWS / 2:
+        if (worth := len(self) / np.mean(self.given_weights**2)) < FEWEST_ROWS / 2:
             raise InputError(f"--weights are so unequal that the rows count as {worth:.0f}: cap the largest.")
         return self
 
 
 def read_sample(source: Any, options: SampleOptions, redshift: str | None = None) -> Sample:
     """The rows with usable photometry. The values of the target and the redshift are not checked."""
-    sample = _read_rows(source, options, redshift)
+    wanted = {"target": options.target, "redshift": redshift, "weight": options.weights}
+    column = options.target_err if isinstance(options.target_err, str) else None
+    sample = _read_rows(source, options, {**wanted, "target error": column})
+    columns = dict(sample.columns)
+    size = _target_error(columns.pop("target error", None), options.target_err)
+    sample = replace(sample, columns=columns, target_error=size)
+    if options.match is not None:
+        # A cut on the training table, such as on the quality of its spectra, is not one on the catalogue.
+        own = replace(options, photometry=sample.photometry.without_errors(), where=None)
+        try:
+            sample = replace(sample, catalogue=_read_rows(options.match, own, {}, _drawn))
+        except InputError as error:
+            raise InputError(f"--match: {error}") from error
     if options.validation is None:
         return sample
-    rows = _read_rows(options.validation, replace(options, photometry=sample.photometry), redshift)
+    rows = _read_rows(options.validation, replace(options, photometry=sample.photometry), wanted)
     if rows.columns.keys() != sample.columns.keys():
         raise InputError("the --validation table lacks the bands' errors, which the training table has.")
     return replace(sample, validation=rows)
 
 
-def _read_rows(source: Any, options: SampleOptions, redshift: str | None) -> Sample:
+def _target_error(column: FloatArray | None, given: float | str | None) -> float:
+    if column is not None:
+        known = column[(property_values(column, str(given)) > 0) & ~placeholders(column)]
+        if not len(known):
+            raise InputError(f"--target-err: column {given} has no positive number.")
+        return significant(np.median(known), 3)
+    if not 0 <= (size := float(given or 0)) < LARGEST:
+        raise InputError(f"--target-err is {given}: give a column, or a number that is not negative.")
+    return size
+
+
+def _drawn(reader: Reader) -> dict[str, FloatArray]:
+    """Random galaxies of a table that may not fit in memory."""
+    rng, kept = np.random.default_rng(0), dict[str, FloatArray]()
+    for block in reader.blocks():
+        block["lot"] = rng.random(len(block["selected"])) - block["selected"] * block["complete"]
+        kept = {name: np.concatenate([kept.get(name, []), values]) for name, values in block.items()}
+        first = kept["lot"].argsort()[:CATALOGUE_ROWS]
+        kept = {name: values[first] for name, values in kept.items()}
+    if not kept:
+        raise InputError(f"{reader.table.label} has no rows.")
+    return kept
+
+
+def _read_rows(
+    source: Any,
+    options: SampleOptions,
+    wanted: Mapping[str, str | None],
+    read: Callable[[Reader], dict[str, FloatArray]] = Reader.whole,
+) -> Sample:
     photometry = options.photometry
     if photometry is None or len(photometry.bands) < 2:
         raise InputError("training needs two or more bands: give --bands, blue to red, or --survey.")
     if photometry.rename:
         raise InputError("--band renames a formula's bands; for training, name them in --bands.")
     reference, softening = _reference(photometry, options.reference), _softening(photometry, options.asinh)
-    wanted = {"target": options.target, "redshift": redshift, "weight": options.weights}
 
     def define(reader: Reader) -> None:
         usable = (
@@ -144,19 +217,33 @@ def _read_rows(source: Any, options: SampleOptions, redshift: str | None) -> Sam
         reader.add_columns(wanted.items())
 
     reader = Reader.open(source, options, define)
-    columns, program = reader.whole(), reader.program
+    columns, program = read(reader), reader.program
     selected, complete = columns.pop("selected") > 0, columns.pop("complete") > 0
     found = {item.kind: item.label for item in program.inputs if item.kind in wanted}
     sample = Sample(
         columns, reader.photometry or photometry, reference, softening, found, program.columns_read
     )
     sample = sample.keeping(selected, "not a galaxy, or not selected")
-    sample = sample.keeping(complete[selected], "a band is missing")
+    sample = _without_placeholders(sample.keeping(complete[selected], "a band is missing"))
     if "weight" in columns:
         usable = (sample["weight"] > 0) & (sample["weight"] < LARGEST)
         sample = sample.keeping(usable, "the weight is not a positive number")
     brightness = np.maximum(sample[f"mag_{reference}"], sample.columns.get("total", 0.0))
     return sample.keeping(brightness < FAINTEST, f"undetected in the reference band {reference}")
+
+
+def _without_placeholders(sample: Sample) -> Sample:
+    """A catalogue's own sentinel is a non-detection if it is faint, as 30 is, and else a missing band."""
+    marked = np.zeros(len(sample), bool)
+    for name in (f"mag_{band}" for band in sample.bands):
+        values = sample[name]
+        if (own := placeholders(values)).any():
+            faint = own & (values > np.median(values[~own]))
+            sample, marked = (
+                sample.changed(**{name: np.where(faint, UNDETECTED, values)}),
+                marked | own & ~faint,
+            )
+    return sample.keeping(~marked, "a magnitude is a sentinel")
 
 
 def _reference(photometry: Photometry, given: str | None) -> str:

@@ -4,7 +4,8 @@
     error = exp(another) × sqrt(floor + Σ (s_B × err_B)²)                  with them
 
 s_B is how steeply the value typically follows band B, so the error grows with the magnitudes' errors as
-propagation says, with no derivatives in the formula.
+propagation says, with no derivatives in the formula. The error widens where training galaxies are few, and
+that of a mass or a property is never below sqrt(Σ (s_B × err_B)²).
 """
 
 from collections.abc import Callable, Sequence
@@ -15,11 +16,12 @@ import numpy as np
 from annotator.arrays import Array, FloatArray
 from annotator.formula.expression import Expr, apply, total
 from annotator.formula.steps import Step, fill
+from annotator.science.metrics import COVERAGE, quantile
 from annotator.training.frame import Frame
 from annotator.training.rounding import linear, significant
 from annotator.training.sample import Sample
+from annotator.training.thin import beyond, widening
 
-COVERAGE = 0.68
 MOST_FEATURES = 32
 ROWS_PER_FEATURE = 40
 #: With fewer held-out rows, finer corrections would only fit their noise.
@@ -66,7 +68,7 @@ class Residuals:
 def width_coefficients(frame: Frame, features: int) -> int:
     """The size of an error with so many features."""
     if frame.bands[0].error is None:
-        return features + 1
+        return features + 1 + len(frame.bands) * (not frame.quantity.relative)
     return (1 if frame.needs_errors else 2) * (features + 1) + len(frame.bands) + 1
 
 
@@ -99,10 +101,12 @@ def width_steps(
     if not frame.needs_errors:
         steps.append(Step("log_width", fitted(np.zeros(len(sizes)))[1]))
         error = apply("exp", "log_width")
+    # A target that was computed from the same magnitudes shares their noise, which residuals then hide.
+    floored = not frame.quantity.relative
+    shifts = _shifts(frame, sample, value) if floored or sample.photometry.has_errors else []
+    steps += shifts
+    squares = total([apply("*", shift.name, shift.name) for shift in shifts])
     if sample.photometry.has_errors:
-        shifts = _shifts(frame, sample, value)
-        steps += shifts
-        squares = total([apply("*", shift.name, shift.name) for shift in shifts])
         noise = frame.with_steps(*shifts).values(sample, [squares])[:, 0]
         variance = np.exp(2 * np.quantile(sizes, COVERAGE))
         floors = [significant(k * max(variance - np.median(noise), 0.1 * variance), 2) for k in FLOORS]
@@ -111,6 +115,11 @@ def width_steps(
         steps.append(Step("log_gain", fits[floor][1]))
         noisy = fill("exp(log_gain) * sqrt(floor + squares)", floor=floor, squares=squares)
         error = noisy if frame.needs_errors else fill("select(has_errors > 0, a, b)", a=noisy, b=error)
+    if floored:
+        error = apply("max", error, apply("sqrt", squares))
+    unseen, distance = residuals.held_out, beyond(frame.steps, compact=frame.compact)
+    widths, distances = frame.with_steps(*steps).values(sample.take(unseen), [error, distance]).T
+    error = apply("*", error, widening(distance, distances, np.abs(residuals.misses[unseen]) / widths))
     return [*steps, Step("error", error)], width_coefficients(frame, len(features))
 
 
@@ -118,10 +127,13 @@ def _shifts(frame: Frame, sample: Sample, value: Callable[[Sample], FloatArray])
     """For each band, its error times the value's typical slope."""
     sample = sample.thinned(1000)
     errors = [fill("min(e, most)", e=f"err_{band.name}", most=LARGEST_ERROR) for band in frame.bands]
+    found = frame.values(sample, errors) if sample.photometry.has_errors else np.ones((1, len(errors)))
     steps, before, nudge = [], value(sample), 0.02
-    for band, error, sizes in zip(frame.bands, errors, frame.values(sample, errors).T, strict=True):
-        column = f"mag_{band.name}"
-        slopes = np.abs(value(sample.changed(**{column: sample[column] - nudge})) - before) / nudge
+    for band, error, sizes in zip(frame.bands, errors, found.T, strict=True):
+        moved = {f"mag_{band.name}", *["total"] * (band.name == frame.reference)} & sample.columns.keys()
+        slopes = (
+            np.abs(value(sample.changed(**{name: sample[name] - nudge for name in moved})) - before) / nudge
+        )
         slope = np.quantile(slopes * sizes, COVERAGE) / np.quantile(sizes, COVERAGE)
         steps.append(Step(f"noise_{band.name}", apply("*", significant(max(slope, 1e-4), 2), error)))
     return steps
@@ -131,7 +143,7 @@ def _log_width(
     x: FloatArray, names: list[str], sizes: FloatArray, residuals: Residuals
 ) -> tuple[float, Expr]:
     """The loss and expression of the sizes' 68% quantile: shaped on all rows, set on held-out ones."""
-    weights, held_out = residuals.sample.weights, residuals.held_out
+    weights, held_out = residuals.sample.error_weights, residuals.held_out
     design = np.column_stack([np.ones(len(x)), x])
     values = _quantile_line(x, sizes, weights)
     if not residuals.are_few:
@@ -141,7 +153,7 @@ def _log_width(
     excess = sizes - design @ values
     # A new galaxy ranks among one more than the held-out rows, and those chose the fit that suits them.
     share = min(COVERAGE * (1 + residuals.are_few * 1.5 / held_out.sum()), 1)
-    level = np.quantile(excess[held_out], share, weights=weights[held_out], method="inverted_cdf")
+    level = quantile(excess[held_out], share, weights[held_out])
     values[0] += level
     loss = np.average((excess - level) * (COVERAGE - (excess < level)), weights=weights)
     line = linear(values, names, 0.002 / (np.sqrt((design**2).mean(0)) + 0.01))

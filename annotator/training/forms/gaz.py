@@ -21,6 +21,7 @@ from annotator.training.options import TrainOptions
 from annotator.training.pipeline import fit_formula, room_for_value
 from annotator.training.rounding import rounded
 from annotator.training.sample import Sample
+from annotator.training.split import split_rows
 
 REFERENCE_MAGNITUDE = 20.0
 DEGREE = 5
@@ -170,7 +171,9 @@ def fit_gaz(
                 {"form": "gaz", "coefficients": tried, "score": round(score, 6), "kept": tried == size}
                 for tried, score in zip(sizes, scores, strict=True)
             ]
-        run = evolve(RawSubsets(x, y, candidates).errors, len(candidates), size, settings, rng)
+        run = evolve(
+            RawSubsets(x, y, candidates).errors, len(candidates), size, settings, rng, frame.progress
+        )
         record["generations"] = _thinned(run, len(y))
         return [candidates[place] for place in run.best]
 
@@ -184,7 +187,7 @@ def _divided(
     """Rows to train on and to validate with: the user's table, or else a third, as in the paper."""
     if own := sample.validation:
         return (x, y), (Basis.of(frame).values(frame.values(own, frame.variables)), own["target"])
-    validation, training = np.split(rng.permutation(len(y)), [len(y) // 3])
+    training, validation = split_rows(x, y, 1 / 3, rng)
     return (x[training], y[training]), (x[validation], y[validation])
 
 

@@ -11,6 +11,7 @@ from annotator.arrays import FloatArray
 from annotator.errors import InputError
 from annotator.formula.expression import Expr, apply, total
 from annotator.formula.steps import Step
+from annotator.science.metrics import quantile
 from annotator.training.forms.subsets import Subsets
 from annotator.training.rounding import rounded
 
@@ -19,6 +20,8 @@ Monomial = tuple[int, ...]
 MAX_CANDIDATES = 5_000
 DEFAULT_CANDIDATES = 1_400
 DEFAULT_DEGREE = 4
+#: A row that misses by so many times the scatter has half its weight.
+WILD = 5.0
 
 
 def monomials(variables: int, degree: int | None) -> list[Monomial]:
@@ -91,6 +94,23 @@ def fit_terms(x: FloatArray, y: FloatArray, weights: FloatArray, terms: Sequence
     scatter = math.sqrt(subsets.errors(np.array([everything]))[0])
     tolerances = 0.02 * scatter / math.sqrt(len(terms)) / subsets.scale[:-1]
     return Polynomial(tuple(terms), tuple(map(rounded, subsets.coefficients(everything), tolerances)))
+
+
+def trusted(x: FloatArray, y: FloatArray, weights: FloatArray, fit: Polynomial) -> FloatArray:
+    """The weights, with next to none left to rows that lie many times the scatter from the fit."""
+    misses = np.abs(y - fit.predict(x))
+    scatter = 1.4826 * quantile(misses, 0.5, weights) + 1e-3 * y.std() + 1e-12
+    return np.asarray(weights / (1 + (misses / (WILD * scatter)) ** 4))
+
+
+def fit_robustly(
+    x: FloatArray, y: FloatArray, weights: FloatArray, terms: Sequence[Monomial], start: FloatArray
+) -> Polynomial:
+    """By least squares, reweighted from `start` so that a few wrong targets do not bend the polynomial."""
+    fit = fit_terms(x, y, start, terms)
+    for _ in range(3):
+        fit = fit_terms(x, y, trusted(x, y, weights, fit), terms)
+    return fit
 
 
 def horner(polynomial: Polynomial, variables: Sequence[str]) -> Expr:

@@ -9,7 +9,7 @@ from annotator.arrays import FloatArray
 from annotator.errors import InputError
 from annotator.training.forms.blend import Shape
 from annotator.training.forms.blend_descent import Descent
-from annotator.training.forms.polynomial import fit_terms, gram_matrix, monomials
+from annotator.training.forms.polynomial import fit_robustly, gram_matrix, monomials, trusted
 from annotator.training.forms.selection import Candidate, Fit, Search
 from annotator.training.forms.subsets import Subsets
 from annotator.training.frame import Frame
@@ -26,6 +26,8 @@ COMPACT_SHAPES = tuple(Shape(relations, bends=0) for relations in (2, 3, 5, 7))
 ROWS_PER_COEFFICIENT = 5
 #: More rows than this would choose the same terms.
 CHOOSING_ROWS = 100_000
+#: The terms, of lowest degree, of the fit that finds wrong targets.
+PILOT_TERMS = 21
 
 
 def form_search(options: TrainOptions, frame: Frame, rng: np.random.Generator, *, parts: int = 1) -> Search:
@@ -74,8 +76,11 @@ def _polynomials(
 
     def best(sizes: Sequence[int], x: FloatArray, y: FloatArray, weights: FloatArray) -> list[Fit]:
         some = slice(None, None, len(x) // CHOOSING_ROWS + 1)
-        subsets = Subsets(gram_matrix(x[some], y[some], weights[some], candidates))
-        return [fit_terms(x, y, weights, [candidates[i] for i in sorted(c)]) for c in subsets.search(sizes)]
+        # Terms chosen by plain least squares would be those that chase wrong targets.
+        lowest = candidates[: min(PILOT_TERMS, len(x) // 20 + 1)]
+        start = trusted(x, y, weights, fit_robustly(x[some], y[some], weights[some], lowest, weights[some]))
+        chosen = Subsets(gram_matrix(x[some], y[some], start[some], candidates)).search(sizes)
+        return [fit_robustly(x, y, weights, [candidates[i] for i in sorted(c)], start) for c in chosen]
 
     def refit(size: int, *rows: FloatArray) -> Fit:
         return best([size], *rows)[0]
