@@ -18,7 +18,7 @@ LOT_ROWS, LOT_GALAXIES = 20_000, 10_000
 
 
 def matched(sample: Sample) -> tuple[Sample, dict[str, dict[str, float]]]:
-    """The sample with the columns `match` and `smooth_match`, if it has a catalogue, and what a formula records of that."""
+    """The sample with the weights `match` and `smooth_match`, if it has a catalogue, and a record of that."""
     if (catalogue := sample.catalogue) is None:
         return sample, {}
     frame = observed_frame(sample, REDSHIFT)

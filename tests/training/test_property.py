@@ -21,8 +21,9 @@ def test_a_planted_relation_is_found_in_any_unit_despite_sentinels(unit):
     training, test = planted(3000, 1), planted(3000, 2)
     training["colour"], test["colour"] = unit * training["colour"], unit * test["colour"]
     training["colour"][:100] = -999 if unit < 1e3 else np.nan
+    exact = PHOTOMETRY.without_errors()  # these magnitudes have no noise
     formula = train_property(
-        training, target="colour", name="rest", redshift="z_spec", photometry=PHOTOMETRY, terms=8
+        training, target="colour", name="rest", redshift="z_spec", photometry=exact, terms=8
     )
     assert formula.training["left_out"] == {"the target is missing": 100}
     scores = evaluate(test, formula, target="colour")
