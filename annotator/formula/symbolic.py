@@ -1,0 +1,114 @@
+"""Formulas in sympy. Every number becomes the exact fraction that its digits spell, so none is rounded."""
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import sympy
+
+from annotator.formula.expression import LARGEST, Expr, Op, apply, substitute
+from annotator.formula.model import Formula, uncentred
+from annotator.formula.steps import Step, needed
+
+#: A galaxy is taken to be no nearer than this, where trained formulas hold their distance modulus.
+LOWEST_REDSHIFT = 1e-4
+Interval = tuple[float, float]
+_ANYTHING = (-LARGEST, LARGEST)
+#: These are monotonic in each argument, so their extremes lie at the corners of the arguments' intervals.
+_MONOTONIC = ("+", "-", "*", "neg", "sqrt", "min", "max", "clamp")
+
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "neg": operator.neg,
+    "<": sympy.Lt,
+    "<=": sympy.Le,
+    ">": sympy.Gt,
+    ">=": sympy.Ge,
+    "==": sympy.Eq,
+    "!=": sympy.Ne,
+    "and": sympy.And,
+    "or": sympy.Or,
+    "abs": sympy.Abs,
+    "sqrt": sympy.sqrt,
+    "exp": sympy.exp,
+    "log10": lambda x: sympy.log(x, 10),
+    # Left to evaluate, Min and Max compare their arguments symbolically, which is slow.
+    "min": lambda *args: sympy.Min(*args, evaluate=False),
+    "max": lambda *args: sympy.Max(*args, evaluate=False),
+    "clamp": lambda x, low, high: sympy.Min(sympy.Max(x, low, evaluate=False), high, evaluate=False),
+    "finite": lambda x: sympy.Abs(x) < exact(LARGEST),
+    "select": lambda test, chosen, other: sympy.Piecewise((chosen, test), (other, True)),
+}
+
+
+def exact(number: float) -> sympy.Rational:
+    return sympy.Rational(repr(number))
+
+
+def symbolic(expr: Expr, values: Mapping[str, Any], operations: Mapping[str, Callable[..., Any]]) -> Any:
+    """The expression in sympy. A name that `values` lacks becomes a symbol."""
+    if isinstance(expr, Op):
+        return operations[expr.name](*(symbolic(arg, values, operations) for arg in expr.args))
+    if isinstance(expr, str):
+        return values[expr] if expr in values else sympy.Symbol(expr)
+    return sympy.sympify(expr) if isinstance(expr, bool) else exact(expr)
+
+
+def to_sympy(formula: Formula) -> Any:
+    """The value as one expression of `mag_B` (and `redshift`), for a galaxy inside the training range.
+
+    The magnitudes are total ones. A value that depends on the bands' errors has `err_B` too.
+    """
+    known = {"has_errors": 1.0, "aperture": 0.0} | {f"has_{band}": 1.0 for band in formula.band_names}
+    values: dict[str, Any] = {}
+    for step in needed(inside_range(formula.steps, known), ["value"])[0]:
+        values[step.name] = symbolic(step.expr, values, OPERATIONS)
+    return values["value"]
+
+
+def inside_range(steps: Sequence[Step], known: Mapping[str, Expr]) -> list[Step]:
+    """The steps with the known values put in, and without the limits that no unflagged galaxy reaches."""
+    bounds: dict[str, Interval] = {"redshift": (LOWEST_REDSHIFT, LARGEST)}
+    stated = {}
+    for step in steps:
+        if step.range:
+            low, high = step.range.low, step.range.high
+            stated[step.name] = (-LARGEST if low is None else low, LARGEST if high is None else high)
+            inner, centre = uncentred(step.expr)
+            if isinstance(inner, str):
+                shifted = (stated[step.name][0] + centre, stated[step.name][1] + centre)
+                bounds[inner] = _overlap(bounds.get(inner, _ANYTHING), shifted)
+    kept = []
+    for step in steps:
+        expr, interval = _unlimited(substitute(step.expr, known), bounds)
+        bounds[step.name] = _overlap(interval, stated.get(step.name, _ANYTHING))
+        kept.append(Step(step.name, expr, step.range))
+    return kept
+
+
+def _overlap(first: Interval, second: Interval) -> Interval:
+    return max(first[0], second[0]), min(first[1], second[1])
+
+
+def _unlimited(expr: Expr, bounds: Mapping[str, Interval]) -> tuple[Expr, Interval]:
+    """The expression without idle limits, and an interval that holds its value."""
+    if not isinstance(expr, Op):
+        return expr, bounds.get(expr, _ANYTHING) if isinstance(expr, str) else (expr, expr)
+    parts = [_unlimited(arg, bounds) for arg in expr.args]
+    args, intervals = zip(*parts, strict=True)
+    if expr.name == "clamp" and intervals[1][1] <= intervals[0][0] and intervals[0][1] <= intervals[2][0]:
+        return parts[0]
+    if expr.name in ("min", "max"):
+        lower, upper = sorted(parts, key=lambda part: part[1])
+        if lower[1][1] <= upper[1][0]:
+            return lower if expr.name == "min" else upper
+    if expr.name not in _MONOTONIC:
+        return apply(expr.name, *args), _ANYTHING
+    if expr.name == "sqrt":
+        intervals = (tuple(max(edge, 0.0) for edge in intervals[0]),)
+    corners: list[Any] = [apply(expr.name, *map(float, corner)) for corner in product(*intervals)]
+    return apply(expr.name, *args), _overlap((min(corners), max(corners)), _ANYTHING)
