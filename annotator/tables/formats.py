@@ -1,5 +1,6 @@
 """Which reader and writer each kind of file has. Each is imported only when it is needed."""
 
+import re
 import stat
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -59,7 +60,9 @@ def _wants_gzip(path: Path) -> bool:
 
 def is_table_name(path: str | PathLike[str]) -> bool:
     """Whether a file found in a directory is named like a table."""
-    is_known = _suffix(path) in _BY_SUFFIX or _suffix(path) in _OTHER_SUFFIXES
+    # One that is packed in a way that cannot be read is still a table, and must be refused aloud.
+    suffix = _suffix(re.sub(r"(?i)\.(bz2|xz|zst|zip|z)$", "", str(path)))
+    is_known = suffix in _BY_SUFFIX or suffix in _OTHER_SUFFIXES
     return is_known and not Path(path).name.lower().startswith("readme")
 
 

@@ -16,7 +16,7 @@ from annotator.tables.files import cause, read_each, reading
 from annotator.tables.inputs import Input
 from annotator.tables.memory import MemoryTable, and_masks, astropy_table, describe, gathered, with_masks
 from annotator.tables.provenance import Cards, with_cards
-from annotator.tables.table import Additions, Column
+from annotator.tables.table import Additions, Column, Marked
 
 with needs_extra("formats", "HDF5"):
     import h5py
@@ -57,7 +57,7 @@ def _column(name: str, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Column:
     return describe(name, np.dtype(bytes) if h5py.check_string_dtype(dtype) else dtype, shape)
 
 
-class Hdf5Table:
+class Hdf5Table(Marked):
     def __init__(self, path: Path, node: Any) -> None:
         self.path = path
         self.name: str = node.name

@@ -13,14 +13,15 @@ import numpy as np
 from annotator.arrays import Array
 from annotator.errors import InputError
 from annotator.tables.inputs import Input
-from annotator.tables.table import Column
+from annotator.tables.provenance import Provenance, with_cards
+from annotator.tables.table import Column, Marked
 from annotator.tables.values import prepare
 
 #: Rows enough to tell text from numbers, so that a large unused column of Python objects costs little.
 _SAMPLE_ROWS = 1000
 
 
-class MemoryTable:
+class MemoryTable(Marked):
     def __init__(self, data: Any, label: str = "the table", path: Path | None = None) -> None:
         self.data = data
         self.label = label
@@ -81,8 +82,10 @@ class MemoryTable:
             check_names([name for name, _ in self._items], self.label)
         return columns if keep is None else {name: columns[name] for name in keep}
 
-    def with_columns(self, new: Mapping[str, Array], keep: Sequence[str] | None) -> Any:
-        """A table of the same kind: the columns to keep, or all, then the new ones."""
+    def with_columns(
+        self, new: Mapping[str, Array], keep: Sequence[str] | None, provenance: Provenance | None = None
+    ) -> Any:
+        """A table of the same kind: the columns to keep, or all, then the new ones, and their record."""
         data = self.data
         if isinstance(data, np.ndarray):
             return _extended_array(data, list(self._kept(keep)), new)
@@ -93,6 +96,8 @@ class MemoryTable:
             return self._kept(keep) | dict(new)
         result = data[list(self._kept(keep))]
         result.add_columns(list(new.values()), names=list(new), copy=False)
+        if provenance is not None:
+            result.meta = with_cards(self.meta, provenance.cards(self.meta, keep))
         return result
 
 

@@ -26,7 +26,7 @@ from annotator.tables.memory import (
     with_masks,
 )
 from annotator.tables.provenance import Cards, with_cards
-from annotator.tables.table import Additions, Column
+from annotator.tables.table import Additions, Column, Marked
 
 BATCH_BYTES = 32 << 20
 #: The key of the file's metadata that holds the provenance, as a JSON object.
@@ -34,7 +34,7 @@ _PROVENANCE = b"galaxy-annotator"
 _ASTROPY = b"table_meta_yaml"
 
 
-class ParquetTable:
+class ParquetTable(Marked):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.label = str(path)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeAlias
 
+from annotator.formula.quantity import STANDARD
+
 #: Keywords of up to eight capitals, as in FITS, each with its value and a comment.
 Cards: TypeAlias = Mapping[str, tuple[Any, str]]
 KEYWORDS = {
@@ -31,6 +33,11 @@ def _numbered(keyword: str, suffix: str) -> str:
     return keyword[: 8 - len(suffix)] + suffix
 
 
+def suffix_of(key: str) -> str:
+    """The number of a record, from its keyword ANNCOLS."""
+    return key.lstrip("ANCOLS")
+
+
 @lru_cache(maxsize=8192)
 def plain_keyword(key: str) -> str | None:
     """The entry of KEYWORDS that a header's key stands for. None for a key of the user's own."""
@@ -46,16 +53,29 @@ class Provenance:
     notes: Sequence[str] = ()
 
     def cards(self, header: Mapping[str, Any], keep: Sequence[str] | None = None) -> Cards:
-        """The header's earlier records, if any of their columns is kept, and then this one."""
-        earlier = {str(key): (value, "") for key, value in header.items() if plain_keyword(str(key))}
-        if keep is not None and not any(Provenance.read(header, name) for name in keep):
-            earlier = {}
+        """What stays true of the header's earlier records, and then this one."""
+        earlier = {key: (value, "") for key, value in self.still_true(header, keep).items()}
         values = {**self.values, "ANNNOTES": "; ".join(self.notes), "ANNCOLS": ",".join(self.columns)}
         records = (
             {_numbered(key, suffix): (value, KEYWORDS[key]) for key, value in values.items()}
             for suffix in itertools.chain([""], map(str, itertools.count(2)))
         )
         return earlier | next(record for record in records if earlier.keys().isdisjoint(record))
+
+    def still_true(self, header: Mapping[str, Any], keep: Sequence[str] | None) -> dict[str, Any]:
+        """The header's records, without what they say of columns that are dropped or made anew."""
+        values = {str(key): value for key, value in header.items() if plain_keyword(str(key))}
+        kept, new = {name.lower() for name in keep or ()}, {name.lower() for name in self.columns}
+        for key in [key for key in values if plain_keyword(key) == "ANNCOLS"]:
+            old = str(values[key]).split(",")
+            left = [n for n in old if n.lower() not in new and (keep is None or n.lower() in kept)]
+            if left == old:
+                continue
+            values[key] = ",".join(left)
+            gone = [q.letter for q in STANDARD.values() if q.column not in values[key]]
+            for word in (word for word in KEYWORDS if not left or word[0] in gone):
+                values.pop(_numbered(word, suffix_of(key)), None)
+        return values
 
     @classmethod
     def read(cls, header: Mapping[str, Any], column: str) -> "Provenance | None":

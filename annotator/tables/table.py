@@ -22,6 +22,21 @@ class Column:
     unit: str = ""
 
 
+#: The keyword by which an archive says that it cut its answer short. Conversions carry it along.
+STATUS = "QUERY_STATUS"
+_INCOMPLETE = {"OVERFLOW": "cut it short at a limit on rows", "ERROR": "met an error while writing it"}
+
+
+class Marked:
+    """The `warnings` of a table, from the marks in its header."""
+
+    @property
+    def warnings(self: Any) -> list[str]:
+        if (status := str(self.meta.get(STATUS))) not in _INCOMPLETE:
+            return []
+        return [f"{self.label} is truncated: the archive {_INCOMPLETE[status]} ({STATUS} is {status})."]
+
+
 class Table(Protocol):
     @property
     def label(self) -> str:
@@ -41,6 +56,10 @@ class Table(Protocol):
     @property
     def rows(self) -> int | None:
         """None where only reading the table would tell."""
+
+    @property
+    def warnings(self) -> list[str]:
+        """Sentences for the user, such as that the table is a truncated download."""
 
     def batches(self, keep: Sequence[str] | None) -> Iterator[Any]:
         """Consecutive astropy Tables, at least one, of the columns to keep or else all."""

@@ -16,7 +16,7 @@ from annotator.tables.fits.fields import Field, read_fields
 from annotator.tables.fits.hdus import Hdu, scan
 from annotator.tables.fits.source import Source, Stream
 from annotator.tables.inputs import Input
-from annotator.tables.table import Column
+from annotator.tables.table import Column, Marked
 
 # Enough rows to repay the cost of each call, in few enough bytes to stay in cache.
 MAX_BLOCK_ROWS = 16_384
@@ -24,7 +24,7 @@ MAX_BLOCK_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
-class FitsTable:
+class FitsTable(Marked):
     """A binary or ASCII table. It holds no open file, and can be sent to another process."""
 
     source: Source

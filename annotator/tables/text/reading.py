@@ -21,7 +21,7 @@ from annotator.tables import arrow
 from annotator.tables.files import open_input, read_each, reading
 from annotator.tables.inputs import Input
 from annotator.tables.memory import astropy_table, check_names
-from annotator.tables.table import Column
+from annotator.tables.table import Column, Marked
 from annotator.tables.text import cells as text_cells
 from annotator.tables.text.head import WHITESPACE, read_head
 
@@ -55,7 +55,7 @@ def to_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-class TextTable:
+class TextTable(Marked):
     meta: Mapping[str, Any] = {}
     rows = None
 
