@@ -1,5 +1,7 @@
+import bz2
 import os
 import signal
+from pathlib import Path
 
 import numpy as np
 import planted
@@ -37,10 +39,35 @@ def test_a_rerun_does_only_what_changed(cli, tiles):
     os.remove("out/t1.fits")
     assert ": 2; skipped as finished: 4" in cli(*command).out
     check_outputs(tiles)
-    assert ": 6; skipped" in cli(*command, "--where", "i < 99").out
+
+
+def test_other_formulas_or_options_replace_nothing_unasked(cli, tiles):
+    cli("annotate", *tiles[:5], "-f", "z.json", "-o", "out")
+    command = ("annotate", *tiles, "-f", "z.json", "-o", "out")
+    assert "other options" in cli(*command, "--where", "i < 19", check=False).refusal()
     planted.MASS.save("z.json", overwrite=True)
-    assert ": 6; skipped" in cli(*command, "--where", "i < 99").out
+    assert "--overwrite" in cli(*command, check=False).refusal()
+    check_outputs(tiles[:5])
+    assert not os.path.exists("out/t5.fits")
+    assert ": 6; skipped" in cli(*command, "--overwrite").out
     assert "log_mstar" in fits.getdata("out/t3.fits").names
+    assert ": 0; skipped as finished: 6" in cli(*command).out
+
+
+def test_no_table_in_a_directory_is_passed_over_in_silence(tiles):
+    for name in "README.txt", ".hidden", "_SUCCESS", "_t7.fits", "t8.feather":
+        os.link(tiles[0], f"in/{name}")
+    Path("in/t9.fits.bz2").write_bytes(bz2.compress(Path(tiles[0]).read_bytes()))
+    summary = annotate("in", "z.json", "out", on_failure=lambda reason: None)
+    assert summary.written == 6 and "in/_t7.fits, in/t8.feather" in summary.warnings[0]
+    assert "t9.fits.bz2" in " ".join(summary.failures + summary.warnings)
+
+
+def test_small_files_go_to_workers_in_groups(tiles):
+    for number in range(6, 70):
+        os.link(tiles[number % 6], f"in/t{number}.fits")
+    assert annotate("in", "z.json", "out", jobs=2).written == 70
+    check_outputs([f"in/t{number}.fits" for number in range(70)])
 
 
 def test_only_its_own_untouched_outputs_are_replaced(cli, tiles):

@@ -1,49 +1,94 @@
-"""What a partitioned Parquet catalogue, such as one in the HATS layout, has besides its partitions."""
+"""The parts of a catalogue or a collection in the HATS layout, and its description once annotated."""
 
-import shutil
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from annotator.output import whole_file
+from annotator.errors import InputError
 
-# These describe which pixels hold how many rows, which annotating does not change.
-_UNCHANGED = (
-    "properties",
-    "hats.properties",
-    "partition_info.csv",
-    "point_map.fits",
-    "skymap.fits",
-    "skymap.*.fits",
-)
-
-
-def partitions(directory: Path, tables: list[Path]) -> list[Path]:
-    """Of a directory's tables, those that hold galaxies."""
-    if not any((directory / name).is_file() for name in _UNCHANGED[:2]):
-        return tables
-    return [path for path in tables if path.is_relative_to(directory / "dataset")]
+PROPERTIES = ("hats.properties", "properties")
+COLLECTION = "collection.properties"
+#: A cache of figures for each column. Readers that do not find it take them from _metadata.
+STATISTICS = "per_partition_statistics.parquet"
+THUMBNAIL = "data_thumbnail.parquet"
+# Readers find rows by these columns, and by those that the properties name.
+_PLACE_COLUMNS = ("_healpix_29", "Norder", "Dir", "Npix", "margin_Norder", "margin_Dir", "margin_Npix")
+_COLUMN_KEYS = ("hats_col_ra", "hats_col_dec", "hats_col_healpix", "hats_cols_sort", "hats_cols_survey_id")
+_ENTRY = re.compile(r"^[ \t]*(\w+)[ \t]*[=:][ \t]*(.*?)[ \t]*$", re.MULTILINE)
 
 
-def finish(source: Path, mirror: Path, outputs: Sequence[Path]) -> None:
-    """Give the annotated directory the description that its source has."""
-    if (source / "dataset").is_dir():
-        for path in (path for pattern in _UNCHANGED for path in source.glob(pattern)):
-            if not (mirror / path.name).exists():
-                with whole_file(mirror / path.name, overwrite=False) as temporary:
-                    shutil.copyfile(path, temporary)
-        source, mirror = source / "dataset", mirror / "dataset"
-    # A thumbnail of rows may lie among the summaries; only the files below them are partitions.
-    below = [path for path in outputs if path.parent != mirror] or outputs
-    for name in ("_common_metadata", "_metadata"):
-        if (source / name).is_file():
-            _write_summary(mirror / name, sorted(below), with_row_groups=name == "_metadata")
+class Catalogue(NamedTuple):
+    """One whose partitions are annotated."""
+
+    folder: Path
+    #: The columns that --keep must not drop.
+    needed: tuple[str, ...]
+    #: Its rows are copies of those near the edges of another catalogue's partitions.
+    is_margin: bool
 
 
-def _write_summary(path: Path, files: Sequence[Path], *, with_row_groups: bool) -> None:
-    from pyarrow import parquet
+def is_hats(folder: Path) -> bool:
+    has_properties = any((folder / name).is_file() for name in PROPERTIES)
+    return (folder / COLLECTION).is_file() or (has_properties and (folder / "dataset").is_dir())
 
-    footers = [parquet.read_metadata(file) for file in files if with_row_groups]
-    for file, footer in zip(files, footers, strict=False):
-        footer.set_file_path(file.relative_to(path.parent).as_posix())
-    with whole_file(path, overwrite=True) as temporary:
-        parquet.write_metadata(parquet.read_schema(files[0]), temporary, metadata_collector=footers or None)
+
+def catalogues(folder: Path) -> list[Catalogue]:
+    """A collection's main catalogue and then its margins, or the folder itself if it is such a catalogue."""
+    if not (folder / COLLECTION).is_file():
+        kind = _properties(folder).get("dataproduct_type")
+        return [] if kind in ("index", "association", "map") else [_catalogue(folder, ())]
+    collection = _read(folder / COLLECTION)
+    margins = _words(f"{collection.get('all_margins', '')} {collection.get('default_margin', '')}")
+    joined = _words(collection.get("all_indexes", ""))[::2]
+    joined += [_read(path).get("hats_col_assn_primary", "") for path in folder.glob("*.properties")]
+    found = []
+    for name in dict.fromkeys([collection.get("hats_primary_table_url", ""), *margins]):
+        if Path(name).is_absolute() or ".." in Path(name).parts or not (folder / name / "dataset").is_dir():
+            raise InputError(
+                f"{folder / COLLECTION} names the catalogue {name!r}, which is not a directory inside the "
+                "collection: put it there under a relative name, or annotate each catalogue by itself."
+            )
+        found.append(_catalogue(folder / name, joined))
+    return found
+
+
+def _catalogue(folder: Path, joined: Sequence[str]) -> Catalogue:
+    properties = _properties(folder)
+    named = [word for key in _COLUMN_KEYS for word in _words(properties.get(key, ""))]
+    return Catalogue(
+        folder, (*_PLACE_COLUMNS, *named, *joined), properties.get("dataproduct_type") == "margin"
+    )
+
+
+def unchanged_files(folder: Path, annotated: Collection[Path]) -> Iterator[Path]:
+    """The files outside the `annotated` catalogues' data: properties, sky maps, indexes and extensions."""
+    for path in sorted(folder.iterdir()):
+        is_data = folder in annotated and path.name in ("dataset", STATISTICS, THUMBNAIL)
+        if not is_data and not path.name.startswith("."):
+            yield from unchanged_files(path, annotated) if path.is_dir() else [path]
+
+
+def updated_properties(path: Path, columns: Collection[str], new: Sequence[str]) -> bytes:
+    """The file, with default columns that are among `columns` and take in the `new` ones."""
+
+    def updated(entry: re.Match[str]) -> str:
+        if entry[1] != "hats_cols_default" or not entry[2]:
+            return entry[0]
+        old = [word for word in _words(entry[2]) if word in columns or word.partition(".")[0] in columns]
+        return f"{entry[1]}={' '.join(dict.fromkeys([*old, *new]))}"
+
+    return _ENTRY.sub(updated, path.read_text("latin-1")).encode("latin-1")
+
+
+def _properties(folder: Path) -> dict[str, str]:
+    return next((_read(folder / name) for name in PROPERTIES if (folder / name).is_file()), {})
+
+
+def _read(path: Path) -> dict[str, str]:
+    """Java's properties, which are in Latin-1."""
+    return dict(_ENTRY.findall(path.read_text("latin-1")))
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^;,\s]+", text)

@@ -6,11 +6,12 @@ written before that output takes its name: whenever a run is killed, each output
 
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from annotator import __version__
-from annotator.catalogue.batch.tiles import Tile
 from annotator.catalogue.job import Job
 from annotator.formula.file import dumps
 
@@ -21,40 +22,58 @@ def _digest(*parts: object) -> str:
 
 @dataclass(frozen=True)
 class Receipts:
-    folder: Path
+    #: The output directory, as an absolute path.
+    folder: str
     #: Changes with anything but the input that could change an output.
     settings: str
 
     @classmethod
     def of(cls, job: Job, folder: Path) -> "Receipts":
         parts = [*map(dumps, job.formulas)], job.options
-        return cls(folder, _digest(__version__, *parts))
+        return cls(os.path.abspath(folder), _digest(__version__, *parts))
+
+    @property
+    def store(self) -> str:
+        return os.path.join(self.folder, ".annotator")
+
+    def place(self, path: Path) -> tuple[str, str]:
+        """Where a file lies, in words that hold when the inputs and the outputs are moved together."""
+        folder, name = os.path.split(os.path.abspath(path))
+        return _relative(folder, self.folder), name
+
+
+_relative = lru_cache(maxsize=64)(os.path.relpath)
 
 
 class Receipt:
     """One file's receipt, as it stands before the file is annotated."""
 
-    def __init__(self, receipts: Receipts, tile: Tile) -> None:
-        self._folder, self._output = receipts.folder / ".annotator", tile.output
-        self._places = [os.path.relpath(path, receipts.folder) for path in (tile.source, tile.output)]
-        status, exists = tile.source.stat(), tile.output.exists()
-        in_place = exists and tile.source.samefile(tile.output)
-        state = None if in_place else (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        self._content = _digest(receipts.settings, state).encode()
-        self._old = self._path(tile.output) if exists else None
-        found = self._old.read_bytes() if self._old and self._old.exists() else None
-        #: The output is what an earlier run made from this file, untouched since.
-        self.is_ours = found is not None and not in_place
+    def __init__(self, receipts: Receipts, source: Path, output: Path) -> None:
+        self._store, self._output = receipts.store, output
+        self._places = receipts.place(source), receipts.place(output)
+        status, exists = source.stat(), os.path.exists(output)
+        self.in_place = exists and source.samefile(output)
+        state = None if self.in_place else (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        self._content = f"{receipts.settings} {_digest(state)}".encode()
+        self._old = self._path(output) if exists else None
+        found = Path(self._old).read_bytes() if self._old and os.path.exists(self._old) else b""
+        same_settings = found.startswith(receipts.settings.encode())
+        #: The output is what these settings made from an earlier state of this file, untouched since.
+        self.is_ours = same_settings and not self.in_place
+        self.has_other_settings = bool(found) and not same_settings
         self.is_current = found == self._content
 
-    def _path(self, output: Path) -> Path:
+    def _path(self, output: Path) -> str:
         status = output.stat()
-        return self._folder / _digest(self._places, status.st_size, status.st_mtime_ns)
+        return os.path.join(self._store, _digest(self._places, status.st_size, status.st_mtime_ns))
 
     def renew(self, temporary: Path) -> None:
-        self._folder.mkdir(exist_ok=True)
-        self._path(temporary).write_bytes(self._content)
+        if not os.path.isdir(self._store):
+            os.makedirs(self._store, exist_ok=True)
+        with open(self._path(temporary), "wb", buffering=0) as file:
+            file.write(self._content)
 
     def discard_old(self) -> None:
         if self._old is not None and self._old != self._path(self._output):
-            self._old.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                os.unlink(self._old)
