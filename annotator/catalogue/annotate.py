@@ -1,9 +1,13 @@
 """The library's ways to apply formulas: to a table in memory, to a file, or to many."""
 
 import os
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from annotator.arrays import Array
 from annotator.catalogue.annotation import Annotation
@@ -13,8 +17,12 @@ from annotator.formula.file import Formulas
 from annotator.link.program import Program
 from annotator.options import keywords
 from annotator.output import remove_leftovers
+from annotator.science import mixture
 from annotator.tables.memory import MemoryTable
 from annotator.tables.table import Table
+
+#: The densities that are computed at a time, few enough to stay in cache.
+_CELLS = 1 << 15
 
 
 def compute_all(table: Table, program: Program, options: RunOptions) -> dict[str, Array]:
@@ -68,3 +76,23 @@ def annotate(
         )
     remove_leftovers([Path(output)])
     return job.write(table, Path(output), overwrite=options.overwrite, jobs=jobs, progress=options.progress)
+
+
+@keywords
+def pdf(formulas: Formulas, table: Any, grid: ArrayLike, *, options: RunOptions) -> Array:
+    """p(z) per unit redshift, of shape (rows, len(grid)). A row without a value has NaN."""
+    try:
+        redshifts = np.array(grid, float, ndmin=1)
+    except (TypeError, ValueError):
+        redshifts = np.empty((0, 0))
+    if redshifts.ndim != 1:
+        raise InputError("the grid is a list of redshifts.")
+    opened, program = Job.of(formulas, replace(options, pdf=True)).open(table)
+    columns = compute_all(opened, program, options)
+    named = {output.role: columns[output.name] for output in program.outputs if output.quantity == "redshift"}
+    numbers = range(1, max(formula.components for formula in program.formulas) + 1)
+    w, mu, s = (np.column_stack([named[f"{stem}{k}"] for k in numbers]) for stem in ("w", "mu", "s"))
+    density, step = np.empty((len(w), len(redshifts))), _CELLS // (len(redshifts) + 1) + 1
+    for rows in (slice(start, start + step) for start in range(0, len(w), step)):
+        density[rows] = mixture.pdf(w[rows], mu[rows], s[rows], redshifts)
+    return density

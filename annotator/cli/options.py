@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from annotator.errors import InputError
-from annotator.formula.photometry import ERROR_PATTERNS, Photometry
+from annotator.formula.photometry import PARTS, Photometry
 from annotator.options import option, type_hints
 
 _COLUMNS = {
@@ -20,12 +20,6 @@ _COLUMNS = {
     "total_mag": "the reference band's total magnitude, for masses where colours come from apertures",
     "total_flux": "or its total flux",
 }
-# Naming any option of a group replaces that whole group of a survey's preset.
-_GROUPS: tuple[dict[str, Any], ...] = (
-    dict.fromkeys(ERROR_PATTERNS),
-    {"extinction": None, "transmission": None, "ebv": None, "ebv_coefficients": ()},
-    {"total_mag": None, "total_flux": None, "total_band": None},
-)
 
 
 def name_list(text: str) -> list[str]:
@@ -47,6 +41,13 @@ def _renaming(text: str) -> tuple[str, str]:
     if not theirs or not ours:
         raise ArgumentTypeError(f"{text!r} is not like V=g")
     return theirs, ours
+
+
+def _offsets(text: str) -> dict[str, float]:
+    try:
+        return {band.strip(): float(offset) for band, offset in (item.split("=") for item in text.split(","))}
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not like J=0.91,Ks=1.85") from None
 
 
 def add_where(parser: ArgumentParser) -> None:
@@ -77,7 +78,7 @@ def add_photometry(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
         "photometry",
         "Where the table's bands are. A formula remembers what it was trained with; "
-        "any of these replaces all of that. A comma-separated list of columns may stand for a pattern.",
+        "each of these replaces its own part of that. A comma-separated list of columns may stand for a pattern.",
     )
     group.add_argument("--survey", metavar="NAME", help="a survey's preset (annotator show lists them)")
     group.add_argument("--no-cut", action="store_true", help="with --survey: take every row for a galaxy")
@@ -87,6 +88,13 @@ def add_photometry(parser: ArgumentParser) -> None:
         group.add_argument(option(name), metavar=metavar, help=text)
     group.add_argument("--zeropoint", metavar="MAG", type=float, help="the magnitude of a unit flux")
     group.add_argument("--ebv-coefficients", metavar="R,...", type=number_list, help="A/E(B-V) for each band")
+    group.add_argument(
+        "--dereddened", action="store_true", default=None, help="the bands are corrected for extinction"
+    )
+    group.add_argument("--undetected", metavar="nan|NUMBER", help="what the table writes for a non-detection")
+    group.add_argument(
+        "--vega", metavar="BAND=OFFSET,...", type=_offsets, help="Vega bands; adding OFFSET gives AB"
+    )
     group.add_argument("--total-band", metavar="BAND", help="the band of the total light, if another")
     group.add_argument(
         "--band", metavar="V=g", type=_renaming, action="append", help="use band g as the formula's band V"
@@ -94,8 +102,19 @@ def add_photometry(parser: ArgumentParser) -> None:
 
 
 def photometry(arguments: Namespace) -> Photometry | None:
-    names = ["bands", *_COLUMNS, "zeropoint", "ebv_coefficients", "total_band"]
+    names = [
+        "bands",
+        *_COLUMNS,
+        "zeropoint",
+        "ebv_coefficients",
+        "total_band",
+        "dereddened",
+        "undetected",
+        "vega",
+    ]
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    if arguments.dereddened and len(given.keys() & PARTS["extinction"]) > 1:
+        raise InputError("--dereddened leaves no extinction to remove: give it or the columns, not both.")
     if arguments.band:
         given["rename"] = dict(arguments.band)
     if arguments.no_cut:
@@ -111,7 +130,9 @@ def photometry(arguments: Namespace) -> Photometry | None:
         raise InputError("--survey names the columns itself: leave it out to name them with --mag or --flux.")
     if "bands" in given:
         preset = preset.with_bands(given.pop("bands"))
-    cleared = {name: empty for group in _GROUPS if given.keys() & group for name, empty in group.items()}
+    cleared = {
+        name: empty for group in PARTS.values() if given.keys() & group for name, empty in group.items()
+    }
     return replace(preset, **(cleared | given))
 
 
@@ -142,6 +163,20 @@ def add_new_column_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--propagated-error", action="store_true", help="add z_phot_err_phot, from the magnitude errors alone"
     )
+    add = parser.add_argument_group("from the redshift's distribution").add_argument
+    add(
+        "--probability",
+        metavar="LOW:HIGH",
+        action="append",
+        help="add z_phot_p1, ...; an end may be left open",
+    )
+    add(
+        "--outlier-probability",
+        action="store_true",
+        help="add z_phot_outlier: the chance of a miss by 0.15 (1 + z)",
+    )
+    add("--quantiles", metavar="0.16,0.84", type=number_list, help="add z_phot_q16, z_phot_q84, ...")
+    add("--pdf", action="store_true", help="add each component's weight, centre and width in ln(1 + z)")
 
 
 def add_overwrite(parser: ArgumentParser) -> None:

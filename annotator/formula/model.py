@@ -210,6 +210,7 @@ class Formula:
         return f"<Formula {self.name}: {self.quantity.name}, {self.form}, bands {','.join(self.band_names)}>"
 
     predict = _Delegated("catalogue.annotate", "predict")
+    pdf = _Delegated("catalogue.annotate", "pdf")
     export = _Delegated("export.targets", "export")
     save = _Delegated("formula.file", "save")
     _repr_latex_ = _Delegated("export.latex.document", "notebook")

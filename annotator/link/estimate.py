@@ -99,7 +99,7 @@ def fails(test: Expr) -> Expr:
 
 
 def _aperture(linker: Linker, estimate: Estimate, formula: Formula, photometry: Photometry) -> Expr:
-    if not (photometry.total_mag or photometry.total_flux):
+    if photometry.scale_to_total or not (photometry.total_mag or photometry.total_flux):
         return 0.0
     name = photometry.total_band or formula.reference
     softening = next((band.softening for band in formula.bands if band.name == name), None)

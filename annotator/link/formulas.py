@@ -12,12 +12,14 @@ from annotator.formula.photometry import Photometry
 from annotator.formula.quantity import REDSHIFT
 from annotator.formula.steps import needed
 from annotator.link.condition import condition
-from annotator.link.estimate import Estimate, add_steps, read_bands
+from annotator.link.distribution import add_distribution
+from annotator.link.estimate import Estimate, add_steps, fails, read_bands
 from annotator.link.linker import Linker, Resolver
 from annotator.link.program import Flag, Output, Program
 from annotator.link.request import Request
 from annotator.link.results import Result, first_usable
 from annotator.science.mass_scale import common_scale, scale_shift
+from annotator.science.targets import HIGHEST_REDSHIFT
 from annotator.tables.inputs import Input
 
 _TAPER = "e / sqrt(1 + 0.5 * e * e / (max(z, 1e-6) * max(z, 1e-6)))"
@@ -56,6 +58,9 @@ def link(
                 _compute(linker, formula, estimate, results, request)
                 shift = scale_shift(formula.mass, scale) if formula.mass and scale else 0.0
                 given.append(_result(linker, formula, estimate, request, shift, scoring=bool(extra)))
+                if request.wants_distribution and formula.quantity == REDSHIFT:
+                    size = max(other.components for other in formulas)
+                    add_distribution(linker, given[-1], formula, estimate.values, request, size)
         results[name] = first_usable(linker, given)
         outputs += [replace(o, name=request.prefix + o.name) for o in results[name].columns.values()]
     if twice := [name for name, count in Counter(o.name.lower() for o in outputs).items() if count > 1]:
@@ -159,11 +164,11 @@ def _input(linker: Linker, formula: Formula, name: str, result: Result | None, r
         return result.as_input()
     source = Estimate()
     value = linker.number(request.redshift, "redshift", otherwise=0.0)
-    given = linker.add("has_redshift", apply(">", value, 0.0))
+    given = linker.let("has_redshift", "0 < z < highest", z=value, highest=HIGHEST_REDSHIFT)
     error: Expr = 0.0
     if request.redshift_err:
         error = linker.number(request.redshift_err, "redshift_err", otherwise=0.0)
-        source.clear[Flag.AT_EDGE].append(apply("or", apply(">", error, TINY), apply("<=", value, 0.0)))
+        source.clear[Flag.AT_EDGE].append(apply("or", apply(">", error, TINY), fails(given)))
         error = linker.let("redshift_err", "select(e > tiny, min(e, 10), 0)", e=error, tiny=TINY)
     if result is None:
         source.clear[Flag.MISSING].append(given)

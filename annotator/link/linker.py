@@ -51,7 +51,7 @@ class Linker(Builder):
             )
         return known.name
 
-    def number(self, column: str, kind: str, band: str | None = None, *, otherwise: float) -> Expr:
+    def number(self, column: str, kind: str, band: str | None = None, *, otherwise: Expr) -> Expr:
         """A column's value, with `otherwise` for null, NaN and infinity. All later steps are finite."""
         name = self.read(Input(column, kind=kind, band=band))
         hint = f"{kind}_{band}_in" if band else f"{kind}_in"

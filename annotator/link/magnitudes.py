@@ -3,14 +3,18 @@
 import math
 from dataclasses import dataclass, replace
 
-from annotator.formula.expression import TINY, Expr, apply
+from annotator.errors import InputError
+from annotator.formula.expression import LARGEST, TINY, Expr, apply
 from annotator.formula.photometry import Photometry
 from annotator.formula.steps import fill
 from annotator.link.condition import condition
 from annotator.link.linker import Linker
-from annotator.science.magnitudes import FAINTEST, POGSON
+from annotator.science.magnitudes import FAINTEST, POGSON, UNDETECTED
+from annotator.tables.inputs import Input
 
 _NO_FLUX = -9999.0
+#: A flux that is negative by more than so many times its error is a sentinel.
+_MOST_NEGATIVE = 10.0
 
 
 @dataclass(frozen=True)
@@ -28,9 +32,23 @@ def measure(
     linker: Linker, photometry: Photometry, band: str, softening: float | None, *, errors: bool
 ) -> Measurement:
     """A band's dereddened magnitude: asinh with the given softening, or else ordinary."""
+    found = _in_aperture(linker, photometry, band, softening, errors)
+    if not photometry.scale_to_total:
+        return found
+    part = _in_aperture(linker, photometry, photometry.scaling_band(), None, False)
+    whole = measure_total(linker, photometry, photometry.scaling_band(), None)
+    known = linker.add("has_total", apply("and", part.present, whole.present, part.detected, whole.detected))
+    shift = linker.add("to_total", apply("-", whole.value, part.value))
+    value = linker.add(f"total_{band}", apply("+", found.value, shift))
+    return replace(found, value=value, present=apply("and", found.present, known))
+
+
+def _in_aperture(
+    linker: Linker, photometry: Photometry, band: str, softening: float | None, errors: bool
+) -> Measurement:
     if photometry.flux:
-        flux = _read_flux(linker, photometry, band, "flux", errors)
-        found = _flux_to_magnitude(linker, flux, band, photometry.zeropoint or 0.0, softening)
+        flux = _read_flux(linker, photometry, band, "flux")
+        found = _flux_to_magnitude(linker, flux, band, _zeropoint(photometry, band), softening)
     else:
         found = _read_magnitude(linker, photometry, band, "mag", errors)
         found = _change_system(linker, found, photometry, band, softening)
@@ -43,30 +61,72 @@ def measure(
 def measure_total(linker: Linker, photometry: Photometry, band: str, softening: float | None) -> Measurement:
     """A band's total light, dereddened like the light in its aperture."""
     if photometry.total_flux:
-        flux = _read_flux(linker, photometry, band, "total_flux", False)
-        found = _flux_to_magnitude(linker, flux, "total", photometry.zeropoint or 0.0, softening)
+        flux = _read_flux(linker, photometry, band, "total_flux")
+        found = _flux_to_magnitude(linker, flux, "total", _zeropoint(photometry, band), softening)
     else:
         found = _read_magnitude(linker, photometry, band, "total_mag", False)
+    if photometry.total_extinction and photometry.dereddened:
+        photometry = replace(photometry, extinction=photometry.total_extinction)
     return _deredden(linker, found, photometry, band)
 
 
+def _zeropoint(photometry: Photometry, band: str) -> float:
+    if photometry.zeropoint is None:
+        raise InputError(
+            "fluxes need --zeropoint, unless the table states their unit: "
+            "22.5 for nanomaggies, 23.9 for µJy, 31.4 for nJy."
+        )
+    return photometry.zeropoint + photometry.offset(band)
+
+
+def _factor(photometry: Photometry, kind: str, band: str) -> float:
+    return float(photometry.factors.get(photometry.column(kind, band).lower(), 1.0))
+
+
 def _read(linker: Linker, photometry: Photometry, kind: str, band: str, otherwise: float) -> Expr:
-    return linker.number(photometry.column(kind, band), kind, band, otherwise=otherwise)
+    factor = _factor(photometry, kind, band)
+    return apply(
+        "*", factor, linker.number(photometry.column(kind, band), kind, band, otherwise=otherwise / factor)
+    )
+
+
+def _is_marked(linker: Linker, photometry: Photometry, kind: str, band: str) -> Expr:
+    """Whether the column holds the user's own mark for a non-detection."""
+    if photometry.undetected is None:
+        return False
+    x, mark = (
+        linker.read(Input(photometry.column(kind, band), kind=kind, band=band)),
+        float(photometry.undetected),
+    )
+    # A mark such as 29.9 may have been stored in single precision.
+    near = "select(finite(x), 0, 1) > 0" if not abs(mark) < LARGEST else "finite(x) and low <= x <= high"
+    return linker.let(f"marked_{band}", near, x=x, low=mark - 2e-7 * abs(mark), high=mark + 2e-7 * abs(mark))
 
 
 def _read_magnitude(
     linker: Linker, photometry: Photometry, band: str, kind: str, errors: bool
 ) -> Measurement:
-    value = _read(linker, photometry, kind, band, 0.0)
+    column = photometry.column(kind, band)
+    # Negated, because NaN is the largest number to some databases, and it is no non-detection.
+    x = linker.read(Input(column, kind=kind, band=band))
+    otherwise = fill("select(-x < -largest, undetected, 0)", x=x, largest=LARGEST, undetected=1e6)
+    value = apply(
+        "*", _factor(photometry, kind, band), linker.number(column, kind, band, otherwise=otherwise)
+    )
+    value = linker.add(
+        f"light_{band}", apply("select", _is_marked(linker, photometry, kind, band), UNDETECTED, value)
+    )
     detected = linker.add(f"detected_{band}", apply("<", value, FAINTEST))
     error = _read(linker, photometry, "mag_err", band, 0.0) if errors and photometry.mag_err else 0.0
     known = linker.add(f"has_err_{band}", apply(">", error, TINY))
-    return Measurement(value, apply(">", value, 0.0), detected, error, known)
+    ab = linker.add(f"ab_{band}", apply("+", value, photometry.offset(band)))
+    return Measurement(ab, apply(">", value, 0.0), detected, error, known)
 
 
-def _read_flux(linker: Linker, photometry: Photometry, band: str, kind: str, errors: bool) -> Measurement:
-    value = _read(linker, photometry, kind, band, _NO_FLUX)
-    present = fill("x != -99 and x != -999 and x != -9999", x=value)
+def _read_flux(linker: Linker, photometry: Photometry, band: str, kind: str) -> Measurement:
+    stored = linker.number(photometry.column(kind, band), kind, band, otherwise=_NO_FLUX)
+    present = fill("x != -99 and x != -999 and x != -9999", x=stored)
+    value = linker.add(f"flux_{band}", apply("*", _factor(photometry, kind, band), stored))
     error: Expr = 0.0
     known: Expr = False
     if photometry.flux_ivar and kind == "flux":
@@ -75,10 +135,24 @@ def _read_flux(linker: Linker, photometry: Photometry, band: str, kind: str, err
         present = apply("and", present, apply(">", ivar, 0.0))
         known = linker.add(f"has_err_{band}", apply(">", ivar, TINY))
         error = linker.let(f"flux_err_{band}", "1 / sqrt(select(known, ivar, 1))", known=known, ivar=ivar)
-    elif photometry.flux_err and errors:
+        present = apply(
+            "and",
+            present,
+            fill("ivar <= tiny or f >= k * e", ivar=ivar, tiny=TINY, f=value, k=-_MOST_NEGATIVE, e=error),
+        )
+    elif photometry.flux_err and kind == "flux":
         error = _read(linker, photometry, "flux_err", band, 0.0)
         known = linker.add(f"has_err_{band}", apply(">", error, TINY))
-    return Measurement(value, present, True, error, known)
+        present = apply(
+            "and",
+            present,
+            fill("e >= 0 and (e <= tiny or f >= k * e)", tiny=TINY, f=value, k=-_MOST_NEGATIVE, e=error),
+        )
+    if (marked := _is_marked(linker, photometry, kind, band)) is False:
+        return Measurement(value, present, True, error, known)
+    return Measurement(
+        value, apply("or", present, marked), fill("select(m, 0, 1) > 0", m=marked), error, known
+    )
 
 
 def _flux_to_magnitude(

@@ -75,6 +75,8 @@ class Program:
     where_text: str | None = None
     #: The scale of the masses that come out.
     mass: MassScale | None = None
+    #: What the user should know of the bindings.
+    notes: tuple[str, ...] = ()
 
     @cached_property
     def conditions(self) -> frozenset[str]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from numbers import Real
+from typing import Any
 
 from annotator.errors import InputError
 from annotator.formula.file import Formulas, load
@@ -11,6 +13,8 @@ from annotator.formula.model import Formula
 from annotator.formula.photometry import Photometry
 from annotator.formula.quantity import MASS, REDSHIFT
 from annotator.options import Options
+
+MOST_COLUMNS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +29,22 @@ class Request(Options):
     #: Convert masses to this IMF and Hubble constant.
     imf: str | None = None
     h0: float | None = None
+    #: Columns from the redshift's distribution. A probability is for "LOW:HIGH" or (low, high).
+    probability: Sequence[Any] | None = None
+    outlier_probability: bool = False
+    quantiles: Sequence[float] | None = None
+    pdf: bool = False
+
+    @property
+    def wants_distribution(self) -> bool:
+        return bool(self.probability or self.outlier_probability or self.quantiles or self.pdf)
+
+    @property
+    def ranges(self) -> list[tuple[float | None, float | None]]:
+        """The redshift range of each probability. None is an open end."""
+        items = self.probability or ()
+        is_one = len(items) == 2 and all(isinstance(item, Real | None) for item in items)
+        return [*map(_range, [items] if is_one else items)]
 
     def check(self, formulas: Sequence[Formula]) -> None:
         """Refuse options that none of these formulas could obey."""
@@ -41,6 +61,27 @@ class Request(Options):
             raise InputError("--redshift-err goes with --redshift: name both columns.")
         if self.propagated_error and REDSHIFT not in quantities:
             raise InputError("--propagated-error applies to a redshift formula, and none was given.")
+        if self.wants_distribution and REDSHIFT not in quantities:
+            raise InputError("only a redshift formula has a distribution, and none was given.")
+        if not all(1e-6 <= level <= 1 - 1e-6 for level in self.quantiles or ()):
+            raise InputError("--quantiles takes probabilities between 0 and 1, such as 0.16,0.84.")
+        if max(len(self.ranges), len(self.quantiles or ())) > MOST_COLUMNS:
+            raise InputError(
+                f"--probability and --quantiles each give up to {MOST_COLUMNS} columns: use --pdf."
+            )
+
+
+def _range(item: Any) -> tuple[float | None, float | None]:
+    try:
+        ends = item.split(":") if isinstance(item, str) else item
+        low, high = (None if end in ("", None) or abs(float(end)) > 1e30 else float(end) for end in ends)
+        if (low, high) != (None, None) and -1 < (-0.5 if low is None else low) < (
+            1e30 if high is None else high
+        ):
+            return low, high
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"--probability {item} is no range of redshifts: write it like 0.2:0.4, 0.35: or :0.1.")
 
 
 def load_all(sources: Formulas) -> tuple[Formula, ...]:

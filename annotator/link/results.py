@@ -35,10 +35,12 @@ class Result:
     def of(cls, builder: Builder, quantity: Quantity, estimate: Estimate) -> "Result":
         label = quantity.label
         clear = {flag: builder.add(f"{label}_{_CLEAR_NAMES[flag]}", estimate.holds(flag)) for flag in Flag}
-        bits = [apply("select", clear[flag], 0.0, float(flag)) for flag in Flag if flag is not Flag.MISSING]
-        flag = builder.add(
-            f"{label}_bits", apply("select", clear[Flag.MISSING], total(bits), float(Flag.MISSING))
-        )
+        # Each of these stands alone: nothing more is worth saying of such a row.
+        alone = (Flag.MISSING, Flag.UNSELECTED)
+        flag = total([apply("select", clear[bit], 0.0, float(bit)) for bit in Flag if bit not in alone])
+        for bit in alone:
+            flag = apply("select", clear[bit], flag, float(bit))
+        flag = builder.add(f"{label}_bits", flag)
         usable = builder.add(f"{label}_usable", apply("and", *(clear[bit] for bit in NO_VALUE)))
         return cls(quantity, clear, flag, usable)
 
