@@ -1,6 +1,7 @@
 """The library's ways to apply formulas: to a table in memory, to a file, or to many."""
 
 import os
+import warnings
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -29,7 +30,8 @@ def compute_all(table: Table, program: Program, options: RunOptions) -> dict[str
     """The program's outputs. Implausible magnitudes raise InputError."""
     annotation = Annotation(program, table, progress=options.progress, threads=options.workers)
     columns = annotation.whole(table)
-    annotation.finish()
+    for warning in annotation.finish().warnings:
+        warnings.warn(warning, stacklevel=4)
     return columns
 
 

@@ -1,18 +1,40 @@
 """One run of a program over a table: the loop that computes, counts and shows progress."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from annotator.arrays import Array
+from annotator.arrays import Array, FloatArray
+from annotator.catalogue.diagnosis import colour_warning, main_reason
 from annotator.catalogue.tally import Tally
 from annotator.engine.kernel import kernel_for
-from annotator.link.program import Program
+from annotator.link.plausibility import check_run
+from annotator.link.program import Flag, Program
 from annotator.options import Progress, no_progress
 from annotator.tables.table import Table
 
 _THREAD_ROWS = 1 << 16
+_SAMPLE_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What annotating did."""
+
+    #: A line for each kind of column.
+    columns_read: list[str]
+    tally: Tally
+    #: For each flag column, the main reason why galaxies got no value.
+    reasons: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+class _Counted(NamedTuple):
+    tally: Tally
+    #: The inputs of some of the block's galaxies, a row for each input.
+    sample: FloatArray | None
 
 
 class Annotation:
@@ -34,10 +56,14 @@ class Annotation:
         self.descriptions: Mapping[str, str] = {o.name: o.description for o in program.outputs}
         self.tally = Tally.of_nothing(program)
         self._table, self._progress, self._threads = table, progress, threads
+        self._samples: list[FloatArray] = []
+        self._sampled, self._thinning = 0, 1
         # Many rows repay compiling. Doing it now spares the processes that are forked later.
         kernel_for(program, round((table.rows or 0) / share))
 
-    def compute(self, inputs: Sequence[Array], into: Sequence[Array] = ()) -> tuple[dict[str, Array], Tally]:
+    def compute(
+        self, inputs: Sequence[Array], into: Sequence[Array] = ()
+    ) -> tuple[dict[str, Array], _Counted]:
         """Any array may be a strided, big-endian view of raw rows."""
         rows = len(inputs[0])
         outputs = into or [np.empty(rows, dtype) for dtype in self.dtypes.values()]
@@ -51,11 +77,31 @@ class Annotation:
             parts = [slice(start, start + _THREAD_ROWS) for start in range(0, rows, _THREAD_ROWS)]
             with ThreadPoolExecutor(self._threads) as pool:
                 list(pool.map(lambda p: kernel([a[p] for a in inputs], [a[p] for a in outputs]), parts))
-        return dict(zip(self.dtypes, outputs, strict=True)), Tally.of(self.program, inputs, outputs)
+        return dict(zip(self.dtypes, outputs, strict=True)), self._counted(inputs, outputs)
 
-    def count(self, tally: Tally) -> None:
-        self.tally.add(tally)
-        self._progress(tally.rows, self._table.rows)
+    def _counted(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> _Counted:
+        tally = Tally.of(self.program, outputs)
+        flags = next(
+            (v for o, v in zip(self.program.outputs, outputs, strict=True) if o.role == "flag"), None
+        )
+        if flags is None:
+            return _Counted(tally, None)
+        # An odd stride, so that it does not fall into step with a table's own period.
+        rows: Any = slice(None, None, (self._table.rows or tally.rows) // _SAMPLE_ROWS | 1)
+        if tally.galaxies(next(iter(tally.counts))) < tally.rows:
+            rows = np.flatnonzero(flags != Flag.UNSELECTED)
+            rows = rows[:: len(rows) * (self._table.rows or tally.rows) // tally.rows // _SAMPLE_ROWS | 1]
+        return _Counted(tally, np.array([values[rows] for values in inputs], np.float64))
+
+    def count(self, tally: _Counted) -> None:
+        self.tally.add(tally.tally)
+        if tally.sample is not None:
+            self._samples.append(tally.sample[:, :: self._thinning])
+            self._sampled += self._samples[-1].shape[1]
+            if self._sampled > 4 * _SAMPLE_ROWS:
+                self._samples, self._thinning = [np.hstack(self._samples)[:, ::2]], 2 * self._thinning
+                self._sampled = self._samples[0].shape[1]
+        self._progress(tally.tally.rows, self._table.rows)
 
     def columns(self, inputs: Sequence[Array]) -> dict[str, Array]:
         columns, tally = self.compute(inputs)
@@ -74,8 +120,32 @@ class Annotation:
             for name, dtype in self.dtypes.items()
         }
 
-    def finish(self) -> Tally:
-        """The counts. Raises InputError if they show that the table was read wrongly."""
-        self.tally.check(self.program, self._table.label)
-        self.tally.suspects = []
-        return self.tally
+    def finish(self, *, diagnose: bool = True) -> Summary:
+        """Raises InputError if the rows show that the table was read wrongly."""
+        program, tally = self.program, self.tally
+        summary = Summary(
+            program.columns_read, tally, {}, [*program.notes, *getattr(self._table, "warnings", ())]
+        )
+        if not self._sampled:
+            return summary
+        sample, offset = np.hstack(self._samples), None
+        for formula, photometry, probes in zip(
+            program.formulas, program.photometry, program.probes, strict=True
+        ):
+            flag = program.output(formula, "flag")
+            assert flag is not None
+            share = tally.with_values(flag.name) / max(tally.galaxies(flag.name), 1)
+            check_run(
+                self._table.label,
+                dict(zip(program.inputs, sample, strict=True)),
+                formula,
+                photometry,
+                share,
+                program.stated_zeropoint,
+            )
+            if diagnose and share < 1 and (reason := main_reason(program, probes, sample)):
+                summary.reasons[flag.name] = reason
+            if diagnose and not offset and not photometry.whole:
+                offset = colour_warning(program, formula, probes, sample)
+        summary.warnings.extend(filter(None, [offset]))
+        return summary

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from annotator.catalogue.annotation import Annotation
-from annotator.catalogue.tally import Tally
+from annotator.catalogue.annotation import Annotation, Summary
 from annotator.errors import InputError
 from annotator.formula.file import Formulas
 from annotator.formula.model import Formula
@@ -26,14 +25,7 @@ from annotator.tables.table import Table
 # Each program holds on to its formulas, so their ids stay theirs.
 _programs: dict[tuple[Any, ...], Program] = {}
 _MOST_PROGRAMS = 32
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What annotating did: the columns that were read, a line for each kind, and the counts of rows."""
-
-    columns_read: list[str]
-    tally: Tally
+_DIAGNOSED_ROWS = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +39,7 @@ class JobOptions(Request, TableChoice):
 class Job:
     formulas: tuple[Formula, ...]
     options: JobOptions
+    _diagnosed: set[int] = field(default_factory=set, compare=False)
 
     @classmethod
     def of(cls, formulas: Formulas, options: JobOptions) -> "Job":
@@ -90,9 +83,14 @@ class Job:
         annotation = Annotation(program, table, self.kept(table, program), progress=progress, share=share)
         with whole_file(output, overwrite=overwrite, only_copy=in_place) as temporary:
             write_annotated(table, annotation, temporary, output, jobs=jobs)
-            tally = annotation.finish()
+            # Of many small files with the same columns, one speaks for the others.
+            is_repeat = (
+                share < 1 and annotation.tally.rows < _DIAGNOSED_ROWS and id(program) in self._diagnosed
+            )
+            summary = annotation.finish(diagnose=not is_repeat)
+            self._diagnosed.add(id(program))
             when_whole(temporary)
-        return Summary(program.columns_read, tally)
+        return summary
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -84,7 +84,7 @@ class Reader:
     def _check(self, parts: list[FloatArray]) -> None:
         assert self.photometry is not None
         sample = dict(zip(self.program.inputs, np.hstack(parts), strict=True))
-        check_magnitudes(self.table.label, sample, self.photometry, self.photometry.bands, {})
+        check_magnitudes(self.table.label, sample, self.photometry, self.photometry.bands)
 
     def whole(self, progress: Progress = no_progress) -> dict[str, FloatArray]:
         return Annotation(self.program, self.table).joined(self.blocks(progress))

@@ -5,12 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from annotator.arrays import Array, FloatArray
-from annotator.link.plausibility import check_magnitudes
+from annotator.arrays import Array
 from annotator.link.program import NO_VALUE, Flag, Program
 
 _FLAG_VALUES = np.arange(2 * max(Flag))
-SAMPLE_ROWS = 2048
 
 
 @dataclass
@@ -19,20 +17,13 @@ class Tally:
 
     rows: int = 0
     counts: dict[str, Array] = field(default_factory=dict)
-    #: The inputs of a few selected rows, kept only from blocks in which most got no value.
-    suspects: list[FloatArray] = field(default_factory=list)
 
     @classmethod
-    def of(cls, program: Program, inputs: Sequence[Array], outputs: Sequence[Array]) -> "Tally":
-        flags = {
-            o.name: values for o, values in zip(program.outputs, outputs, strict=True) if o.role == "flag"
-        }
-        tally = cls(len(outputs[0]), {name: _count(values) for name, values in flags.items()})
-        if any(map(tally.mostly_failed, flags)):
-            rows = np.flatnonzero(next(iter(flags.values())) != Flag.UNSELECTED)
-            rows = rows[:: len(rows) // 256 + 1]
-            tally.suspects.append(np.array([values[rows] for values in inputs], dtype=np.float64))
-        return tally
+    def of(cls, program: Program, outputs: Sequence[Array]) -> "Tally":
+        pairs = zip(program.outputs, outputs, strict=True)
+        return cls(
+            len(outputs[0]), {output.name: _count(flags) for output, flags in pairs if output.role == "flag"}
+        )
 
     @classmethod
     def of_nothing(cls, program: Program) -> "Tally":
@@ -42,9 +33,6 @@ class Tally:
         self.rows += other.rows
         for name, counts in other.counts.items():
             self.counts[name] = self.counts.get(name, 0) + counts
-        self.suspects += other.suspects
-        if sum(part.shape[1] for part in self.suspects) > SAMPLE_ROWS:
-            self.suspects = [np.hstack(self.suspects)[:, ::2]]
 
     def flagged(self, column: str, bits: int) -> int:
         """The number of rows with any of these bits in a flag column."""
@@ -53,18 +41,8 @@ class Tally:
     def with_values(self, column: str) -> int:
         return self.rows - self.flagged(column, NO_VALUE)
 
-    def mostly_failed(self, column: str) -> bool:
-        if column not in self.counts or 2 * self.counts[column][0] > self.rows:
-            return False
-        return self.with_values(column) < self.flagged(column, Flag.MISSING | Flag.OUTSIDE)
-
-    def check(self, program: Program, label: str) -> None:
-        """Raise InputError if most rows got no value because the table was read wrongly."""
-        for formula, photometry in zip(program.formulas, program.photometry, strict=True):
-            if (flag := program.output(formula, "flag")) and self.mostly_failed(flag.name):
-                sample = dict(zip(program.inputs, np.hstack(self.suspects), strict=True))
-                trained = {band.name: band.median for band in formula.bands if band.median is not None}
-                check_magnitudes(label, sample, photometry, formula.band_names, trained)
+    def galaxies(self, column: str) -> int:
+        return self.rows - self.flagged(column, Flag.UNSELECTED)
 
 
 def _count(flags: Array) -> Array:

@@ -9,7 +9,7 @@ from annotator.cli.reporting import progress_bar, say
 from annotator.errors import InputError
 
 if TYPE_CHECKING:
-    from annotator.catalogue.job import Summary
+    from annotator.catalogue.annotation import Summary
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -62,9 +62,15 @@ def report(summary: "Summary") -> None:
     if summary.columns_read:
         say(["Columns read:", *(f"  {line}" for line in summary.columns_read)])
     for column in tally.counts:
-        name, given = column.removesuffix("_flag"), tally.with_values(column)
-        say([f"{name}: {given:,} of {tally.rows:,} rows got values"])
+        name, given, galaxies = (
+            column.removesuffix("_flag"),
+            tally.with_values(column),
+            tally.galaxies(column),
+        )
+        reason = f"; for most of the rest, {summary.reasons[column]}" if column in summary.reasons else ""
+        say([f"{name}: {given:,} of {galaxies:,} galaxies got values{reason}"])
         counts = {flag: tally.flagged(column, flag) for flag in FLAG_MEANINGS}
         say(f"  flag {flag:>2d}: {n:,} ({FLAG_MEANINGS[flag]})" for flag, n in counts.items() if n)
         if not given:
             say([f"warning: no row got a value of {name}: there is no usable galaxy."], aside=True)
+    say((f"warning: {warning}" for warning in summary.warnings), aside=True)

@@ -62,6 +62,9 @@ def run(words: Sequence[str]) -> int:
         with contextlib.suppress(OSError):
             print(f"error: {one_line(str(error))}", file=sys.stderr)
         return 2
+    except MemoryError:
+        print("error: out of memory: read fewer columns with --keep, or run fewer --jobs.", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
     return 0

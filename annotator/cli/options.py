@@ -114,7 +114,7 @@ def photometry(arguments: Namespace) -> Photometry | None:
     ]
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     if arguments.dereddened and len(given.keys() & PARTS["extinction"]) > 1:
-        raise InputError("--dereddened leaves no extinction to remove: give it or the columns, not both.")
+        raise InputError("--dereddened leaves no extinction to remove: leave out one of the two.")
     if arguments.band:
         given["rename"] = dict(arguments.band)
     if arguments.no_cut:

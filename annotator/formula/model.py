@@ -156,6 +156,11 @@ class Formula:
         return [f"{stem}{k}" for k in range(1, self.components + 1) for stem in ("w", "mu", "s")]
 
     @property
+    def axes(self) -> list[Step]:
+        """Linear steps that each have mean 0 and variance 1 in training, and are uncorrelated there."""
+        return [step for step in self.steps if re.fullmatch(r"axis\d+", step.name)]
+
+    @property
     def uses_distance(self) -> bool:
         """Whether it turns magnitudes into luminosities, and so needs a redshift and the total light."""
         return REDSHIFT.name in self.quantity.needs

@@ -39,7 +39,13 @@ def bind(
             if schema and match(binding, formula.band_names, schema).lacks_columns:
                 raise InputError(f"{error}{_advice(formula, schema)}") from error
         raise
-    program = replace(program, notes=tuple(dict.fromkeys(note for _, notes in chosen for note in notes)))
+    given, notes = (
+        request.photometry or Photometry(),
+        dict.fromkeys(note for _, own in chosen for note in own),
+    )
+    program = replace(
+        program, notes=tuple(notes), stated_zeropoint=given.zeropoint is not None and not given.survey
+    )
     if not request.redshift:
         _check_stored_redshift(program, redshift_column(formulas, request))
     return program

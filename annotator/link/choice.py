@@ -30,7 +30,7 @@ def choose(
     if given.filters and formula.filters and given.filters != formula.filters:
         raise InputError(
             f"{formula.name} was trained on {formula.filters} filters, and --survey {given.survey} has "
-            f"{given.filters} filters: train a formula there, or name columns by hand with --mag or --flux."
+            f"{given.filters} filters: train one there, or map the columns by hand with --mag or --flux."
         )
     names_light = bool(given.mag or given.flux or (given.bands and _has_light(given, bands, schema)))
     if not given.bands:

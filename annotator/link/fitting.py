@@ -8,7 +8,7 @@ from annotator.errors import InputError
 from annotator.formula.photometry import PARTS, PATTERNS, Photometry
 from annotator.link.condition import condition
 from annotator.link.linker import Linker
-from annotator.link.surveys import survey
+from annotator.link.surveys import presets, survey
 from annotator.link.units import with_units
 from annotator.tables.columns import Schema
 from annotator.tables.inputs import Input
@@ -76,10 +76,12 @@ def fitted(binding: Photometry, bands: Sequence[str], schema: Schema | None, *, 
             binding = replace(binding, **PARTS["errors"])
         if binding.total_extinction and not schema.has(binding.total_extinction):
             binding = replace(binding, total_extinction=None)
-    is_presets = binding.survey is not None and (
-        stored or binding.zeropoint == survey(binding.survey).zeropoint
-    )
+    is_presets = binding.survey is not None and binding.zeropoint == _own_zeropoint(binding.survey)
     return with_units(binding, bands, schema, stated=not (stored or is_presets))
+
+
+def _own_zeropoint(name: str) -> float | None:
+    return presets().get(name, {}).get("zeropoint")
 
 
 def as_spelt(binding: Photometry, schema: Schema) -> Photometry:

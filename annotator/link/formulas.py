@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from annotator.errors import InputError
 from annotator.formula.derivative import derivative, quadrature
-from annotator.formula.expression import TINY, Expr, apply
-from annotator.formula.model import Formula
+from annotator.formula.expression import TINY, Expr, apply, substitute
+from annotator.formula.model import Formula, uncentred
 from annotator.formula.photometry import Photometry
 from annotator.formula.quantity import REDSHIFT
 from annotator.formula.steps import needed
@@ -15,7 +15,7 @@ from annotator.link.condition import condition
 from annotator.link.distribution import add_distribution
 from annotator.link.estimate import Estimate, add_steps, fails, read_bands
 from annotator.link.linker import Linker, Resolver
-from annotator.link.program import Flag, Output, Program
+from annotator.link.program import Flag, Output, Probes, Program
 from annotator.link.request import Request
 from annotator.link.results import Result, first_usable
 from annotator.science.mass_scale import common_scale, scale_shift
@@ -69,7 +69,23 @@ def link(
     program = Program(
         linker.inputs, tuple(linker.steps), (), tuple(formulas), tuple(bindings), where, request.where, scale
     )
-    return program.giving(tuple(outputs))
+    probes = tuple(_probes(formula, estimate) for formula, estimate in zip(formulas, estimates, strict=True))
+    return replace(program.giving(tuple(outputs)), probes=probes)
+
+
+def _probes(formula: Formula, estimate: Estimate) -> Probes:
+    unheld = estimate.values | estimate.unheld
+    axes = [substitute(step.expr, unheld) for step in formula.axes]
+    # Colours are compared at the brightness of the training galaxies.
+    comparable = [estimate.holds(Flag.MISSING, Flag.UNSELECTED, Flag.WITHOUT_BAND)]
+    comparable += [test for reason, test in estimate.reasons.items() if reason.endswith("undetected")]
+    for step in formula.steps:
+        if step.range and uncentred(step.expr)[0] in (f"mag_{formula.reference}", REDSHIFT.name):
+            edges = (">=", step.range.low), ("<=", step.range.high)
+            comparable += [
+                apply(test, unheld[step.name], float(edge)) for test, edge in edges if edge is not None
+            ]
+    return Probes(estimate.holds(Flag.UNSELECTED), estimate.reasons, axes, apply("and", *comparable))
 
 
 def redshift_column(formulas: Sequence[Formula], request: Request) -> str | None:
@@ -100,6 +116,9 @@ def _compute(
     add_steps(linker, estimate, formula, label)
     parts = []
     for name, source in inputs.items():
+        estimate.reasons = {
+            f"there is no {name}": source.holds(Flag.MISSING, Flag.OUTSIDE)
+        } | estimate.reasons
         for flag, tests in source.clear.items():
             estimate.clear[flag] += tests
         if (error := source.values["error"]) != 0.0:

@@ -1,6 +1,7 @@
 """A program: formulas bound to columns, with their limits and flags, ready to run or to print."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntFlag
 from functools import cached_property
@@ -57,6 +58,18 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Probes:
+    """Expressions of a program's steps that tell how one formula fares on a table."""
+
+    selected: Expr
+    #: Why a row may get no value, each with the condition that it does not apply.
+    reasons: Mapping[str, Expr]
+    #: The formula's axes, and the condition that a row's can be compared with those in training.
+    axes: Sequence[Expr]
+    comparable: Expr
+
+
+@dataclass(frozen=True)
 class Program:
     """Steps from inputs to outputs.
 
@@ -77,6 +90,9 @@ class Program:
     mass: MassScale | None = None
     #: What the user should know of the bindings.
     notes: tuple[str, ...] = ()
+    #: The user gave a zero point, which may be a mistake.
+    stated_zeropoint: bool = False
+    probes: tuple[Probes, ...] = ()
 
     @cached_property
     def conditions(self) -> frozenset[str]:

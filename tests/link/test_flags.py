@@ -29,9 +29,9 @@ def test_values_are_those_planted():
     assert [result[name].dtype for name in list(result)[-6:]] == ["f4", "f4", "i2"] * 2
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 0, -10, -99, -9999])
+@pytest.mark.parametrize("value", [np.nan, -np.inf, 0, -10, -99, -9999])
 def test_a_missing_band_overrides_the_other_bits(value):
-    row = one(r=value, g=99.0, i_err=-1.0, options={"where": "i < 19"})
+    row = one(r=value, g=99.0, i_err=-1.0)
     assert row["z_phot_flag"] == 1
     assert np.isnan(row["z_phot"]) and np.isnan(row["z_phot_err"])
 

@@ -60,11 +60,11 @@ def test_bindings_agree(options):
         np.testing.assert_allclose(result[name], expected, rtol=1e-6)
 
 
-def test_any_option_replaces_the_stored_extinction():
+def test_dereddened_columns_do_without_the_stored_extinction():
     stored = replace(
         REDSHIFT, photometry=(Photometry(bands="g,r,i", mag="DUSTY[{index}]", extinction="A[{index}]"),)
     )
-    for result in stored.predict(VECTORS), predict(VECTORS, stored, mag="M[{index}]"):
+    for result in stored.predict(VECTORS), predict(VECTORS, stored, mag="M[{index}]", dereddened=True):
         np.testing.assert_allclose(result["z_phot"], planted.true_redshift(TABLE), rtol=1e-6)
 
 
