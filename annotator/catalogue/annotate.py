@@ -67,7 +67,7 @@ def annotate(
         opened, program = job.open(table)
         assert isinstance(opened, MemoryTable)
         keep = job.kept(opened, program)
-        return opened.with_columns(compute_all(opened, program, options), keep)
+        return opened.with_columns(compute_all(opened, program, options), keep, program.provenance)
     if is_batch(table, output):
         from annotator.catalogue.batch.run import annotate_files
 

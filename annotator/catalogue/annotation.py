@@ -30,6 +30,10 @@ class Summary:
     reasons: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def rows(self) -> int:
+        return self.tally.rows
+
 
 class _Counted(NamedTuple):
     tally: Tally
@@ -123,9 +127,7 @@ class Annotation:
     def finish(self, *, diagnose: bool = True) -> Summary:
         """Raises InputError if the rows show that the table was read wrongly."""
         program, tally = self.program, self.tally
-        summary = Summary(
-            program.columns_read, tally, {}, [*program.notes, *getattr(self._table, "warnings", ())]
-        )
+        summary = Summary(program.columns_read, tally, {}, [*program.notes, *self._table.warnings])
         if not self._sampled:
             return summary
         sample, offset = np.hstack(self._samples), None

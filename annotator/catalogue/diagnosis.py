@@ -1,4 +1,4 @@
-"""What a sample of a table's rows says of a run: why galaxies got no value, and whether colours are offset."""
+"""What a sample of rows says of a run: why galaxies got no value, and whether colours are offset."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -66,9 +66,10 @@ def colour_warning(program: Program, formula: Formula, probes: Probes, sample: F
     ]
     anchor = formula.band_names[int(np.abs(offsets).argmin())]
     return (
-        f"the colours are offset from those that {formula.name} was trained on, by about {', '.join(listed)} mag "
-        f"against {anchor}. Unless the galaxies were selected by colour, the results are biased: check the zero "
-        "points, the extinction and the order of the bands, and give Vega magnitudes their offsets with --vega."
+        f"the colours are offset from those that {formula.name} was trained on, by about "
+        f"{', '.join(listed)} mag against {anchor}. Unless the galaxies were selected by colour, the results "
+        "are biased: check the zero points, the extinction and the order of the bands, and give Vega "
+        "magnitudes their offsets with --vega."
     )
 
 
@@ -77,7 +78,8 @@ def _slopes(formula: Formula) -> FloatArray | None:
     steps = needed(formula.steps, [axis.name for axis in formula.axes])[0]
 
     def axes(moved: str | None) -> FloatArray:
-        values: dict[str, Expr] = dict.fromkeys(formula.quantity.needs, 0.3) | {
+        values: dict[str, Expr] = {
+            **dict.fromkeys(formula.quantity.needs, 0.3),
             "aperture": 0.0,
             "has_errors": 1.0,
         }

@@ -67,7 +67,11 @@ def report(summary: "Summary") -> None:
             tally.with_values(column),
             tally.galaxies(column),
         )
-        reason = f"; for most of the rest, {summary.reasons[column]}" if column in summary.reasons else ""
+        reason = (
+            f"; the main reason for the rest is that {summary.reasons[column]}"
+            if column in summary.reasons
+            else ""
+        )
         say([f"{name}: {given:,} of {galaxies:,} galaxies got values{reason}"])
         counts = {flag: tally.flagged(column, flag) for flag in FLAG_MEANINGS}
         say(f"  flag {flag:>2d}: {n:,} ({FLAG_MEANINGS[flag]})" for flag, n in counts.items() if n)

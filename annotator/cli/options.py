@@ -78,7 +78,8 @@ def add_photometry(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
         "photometry",
         "Where the table's bands are. A formula remembers what it was trained with; "
-        "each of these replaces its own part of that. A comma-separated list of columns may stand for a pattern.",
+        "each of these replaces its own part of that. "
+        "A comma-separated list of columns may stand for a pattern.",
     )
     group.add_argument("--survey", metavar="NAME", help="a survey's preset (annotator show lists them)")
     group.add_argument("--no-cut", action="store_true", help="with --survey: take every row for a galaxy")

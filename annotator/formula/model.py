@@ -216,6 +216,7 @@ class Formula:
 
     predict = _Delegated("catalogue.annotate", "predict")
     pdf = _Delegated("catalogue.annotate", "pdf")
+    to_sympy = _Delegated("formula.symbolic", "to_sympy")
     export = _Delegated("export.targets", "export")
     save = _Delegated("formula.file", "save")
     _repr_latex_ = _Delegated("export.latex.document", "notebook")

@@ -8,7 +8,6 @@ from annotator.errors import InputError
 from annotator.formula.model import Formula
 from annotator.formula.photometry import Photometry
 from annotator.link.choice import choose
-from annotator.link.fitting import as_spelt as as_spelt
 from annotator.link.fitting import match
 from annotator.link.formulas import link, redshift_column
 from annotator.link.program import Program
@@ -86,7 +85,3 @@ def choose_table(tables: Sequence[AnyTable], attempt: Callable[[AnyTable], T]) -
     if not found:
         raise max(failures, key=lambda failure: failure[0])[1]
     return found[0]
-
-
-def usable_errors(binding: Photometry, bands: Sequence[str], schema: Schema) -> Photometry:
-    return as_spelt(binding, schema)

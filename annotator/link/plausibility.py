@@ -56,9 +56,11 @@ def check_magnitudes(label: str, sample: Sample, photometry: Photometry, bands: 
 
 def _implausible(finding: str, photometry: Photometry) -> InputError:
     remedy = (
-        f"the zero point {photometry.zeropoint:g} is probably wrong ({_ZEROPOINTS}), or they are magnitudes: use --mag"
+        f"the zero point {photometry.zeropoint:g} is probably wrong ({_ZEROPOINTS}), "
+        "or they are magnitudes: use --mag"
         if photometry.flux
-        else "they are probably fluxes read as magnitudes (use --flux with --zeropoint), or have a wrong zero point"
+        else "they are probably fluxes read as magnitudes (use --flux with --zeropoint), "
+        "or have a wrong zero point"
     )
     return InputError(f"{finding}, which is implausible: {remedy}.")
 
@@ -66,7 +68,7 @@ def _implausible(finding: str, photometry: Photometry) -> InputError:
 def check_run(
     label: str, sample: Sample, formula: Formula, photometry: Photometry, share: float, stated: bool
 ) -> None:
-    """Refuse a table that was read wrongly. `share` of its galaxies got values, with a `stated` zero point."""
+    """Refuse a table that was read wrongly. `share` of its galaxies got values."""
     stored = _stored_zeropoint(formula, photometry) if stated else None
     if share >= 0.5 and stored is None:
         return
@@ -80,8 +82,9 @@ def check_run(
     offset, column = float(np.median(own - trained)), next(iter(found.values()))[0]
     if stored is not None and abs(offset - (photometry.zeropoint or 0) + stored) < 0.3:
         raise InputError(
-            f"--zeropoint {photometry.zeropoint:g} contradicts the unit of {column} in {label}: {formula.name} "
-            f"knows that column with {stored:g}, and its values agree. Leave it out, or give the column a unit."
+            f"--zeropoint {photometry.zeropoint:g} contradicts the unit of {column} in {label}: "
+            f"{formula.name} knows that column with {stored:g}, and its values agree. "
+            "Leave it out, or give the column a unit."
         )
     # A faint table is only deep, unless no galaxy is bright enough and another zero point would explain that.
     others = [(photometry.zeropoint or 0) - zeropoint for zeropoint in ZEROPOINTS.values()]

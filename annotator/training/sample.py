@@ -11,7 +11,7 @@ from annotator.catalogue.reading import Reader
 from annotator.errors import InputError
 from annotator.formula.expression import LARGEST, apply
 from annotator.formula.photometry import SDSS_SOFTENING, Photometry
-from annotator.link.binding import usable_errors
+from annotator.link.fitting import as_spelt
 from annotator.link.linker import Linker
 from annotator.link.magnitudes import Measurement, measure, measure_total
 from annotator.science.magnitudes import FAINTEST, UNDETECTED
@@ -105,6 +105,7 @@ class Sample:
             mag="mag_{band}",
             mag_err="err_{band}" if self.photometry.has_errors else None,
             total_mag="total" if "total" in self.columns else None,
+            whole=True,
         )
 
     def take(self, rows: Array) -> "Sample":
@@ -209,9 +210,7 @@ def _read_rows(
     reference, softening = _reference(photometry, options.reference), _softening(photometry, options.asinh)
 
     def define(reader: Reader) -> None:
-        usable = (
-            usable_errors(photometry, photometry.bands, reader.schema) if photometry.survey else photometry
-        )
+        usable = as_spelt(photometry, reader.schema)
         _add_bands(reader, usable, reference, softening)
         reader.select(options.where, usable)
         reader.add_columns(wanted.items())
@@ -280,7 +279,7 @@ def _add_bands(
         if photometry.has_errors:
             reader.add(f"err_{band}", apply("select", item.error_known, item.error, 0.0))
     present = [item.present for item in found.values()]
-    if photometry.total_mag or photometry.total_flux:
+    if (photometry.total_mag or photometry.total_flux) and not photometry.scale_to_total:
         band = photometry.bands[photometry.index(photometry.total_band or reference)]
         whole = measure_total(linker, photometry, band, softening.get(band))
         total = apply("+", found[reference].value, apply("-", whole.value, found[band].value))
