@@ -8,7 +8,7 @@ from annotator.errors import InputError
 from annotator.formula.model import Formula
 from annotator.formula.photometry import Photometry
 from annotator.link.choice import choose
-from annotator.link.fitting import match
+from annotator.link.fitting import check_vega, match
 from annotator.link.formulas import link, redshift_column
 from annotator.link.program import Program
 from annotator.link.request import Request
@@ -29,6 +29,8 @@ def bind(
     known = {band for formula in formulas for band in formula.band_names}
     if strangers := [band for band in (request.photometry or Photometry()).rename if band not in known]:
         raise InputError(f"--band {strangers[0]}=...: the formulas' bands are {','.join(sorted(known))}.")
+    given = request.photometry or Photometry()
+    check_vega(given, [*dict.fromkeys([*given.bands, *given.rename.values(), *sorted(known)])])
     chosen = [choose(formula, formulas, request.photometry, schema) for formula in formulas]
     bindings = [binding for binding, _ in chosen]
     try:
@@ -38,10 +40,7 @@ def bind(
             if schema and match(binding, formula.band_names, schema).lacks_columns:
                 raise InputError(f"{error}{_advice(formula, schema)}") from error
         raise
-    given, notes = (
-        request.photometry or Photometry(),
-        dict.fromkeys(note for _, own in chosen for note in own),
-    )
+    notes = dict.fromkeys(note for _, own in chosen for note in own)
     program = replace(
         program, notes=tuple(notes), stated_zeropoint=given.zeropoint is not None and not given.survey
     )

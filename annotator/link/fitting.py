@@ -65,9 +65,6 @@ def _or_otherwise(binding: Photometry, bands: Sequence[str], schema: Schema) -> 
 
 def fitted(binding: Photometry, bands: Sequence[str], schema: Schema | None, *, stored: bool) -> Photometry:
     """The binding in the table's units. A `stored` one, or a preset, can do without its errors."""
-    named = {band.lower() for band in binding.bands}
-    if strangers := [band for band in binding.vega if band.lower() not in named and not stored]:
-        raise InputError(f"--vega names band {strangers[0]}, and the bands are {','.join(binding.bands)}.")
     if schema is None:
         return binding
     if stored or binding.survey:
@@ -84,8 +81,14 @@ def _own_zeropoint(name: str) -> float | None:
     return presets().get(name, {}).get("zeropoint")
 
 
+def check_vega(given: Photometry, bands: Sequence[str]) -> None:
+    if strangers := [band for band in given.vega if band.lower() not in map(str.lower, bands)]:
+        raise InputError(f"--vega names band {strangers[0]}, and the bands are {','.join(bands)}.")
+
+
 def as_spelt(binding: Photometry, schema: Schema) -> Photometry:
     """The binding to store: in the table's units, and with the table's own spelling of each column."""
+    check_vega(binding, binding.bands)
     binding = fitted(binding, binding.bands, schema, stored=False)
 
     def spelt(kind: str, band: str) -> str:

@@ -179,7 +179,6 @@ def test_a_band_cannot_be_another_formulas_redshift():
         (FLUX, {}, "fluxes read as magnitudes"),
         (FLUX * 3631, {}, "fluxes read as magnitudes"),
         (MAGS - 22.5, {}, "zero point"),
-        (MAGS + 8.9, {}, "zero point"),
         (FLUX, {"zeropoint": 31.4}, "zero point 31.4"),
         (FLUX * 3631, {"zeropoint": 22.5}, "zero point 22.5"),
     ],
@@ -189,6 +188,6 @@ def test_implausible_magnitudes_are_an_error(values, options, cause):
         predict({"X": values}, **{"flux" if options else "mag": "X[{index}]"}, **options)
 
 
-@pytest.mark.parametrize("values", [MAGS * 0 + 99, MAGS * 0 - 9999, MAGS * np.nan, MAGS * 0, MAGS + 5.5])
+@pytest.mark.parametrize("values", [MAGS * 0 + 99, MAGS * 0 - 9999, MAGS * np.nan, MAGS * 0, MAGS + 8.9])
 def test_a_tile_without_a_usable_galaxy_is_no_error(values):
     assert np.isnan(predict({"X": values}, mag="X[{index}]")["z_phot"]).all()

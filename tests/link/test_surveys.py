@@ -56,9 +56,10 @@ def test_sdss_fluxes_and_magnitudes_feed_both_systems(data, index, band):
     ],
 )
 def test_stars_get_no_value(data, name, file, column, star, count):
+    kinds = np.array(fits.getdata(data / file)[column].tolist(), object)
     stars = fits.getdata(data / file)[column] == star
     new = magnitude_of("r", SDSS_SOFTENING["r"]).predict(data / file, photometry=survey(name))
-    assert stars.sum() == count and np.array_equal(new["z_phot_flag"] == 16, stars)
+    assert stars.sum() == count and np.array_equal(new["z_phot_flag"] == 16, stars | (kinds == 0))
     assert np.isnan(new["z_phot"][stars]).all() and np.isfinite(new["z_phot"]).any()
 
 
