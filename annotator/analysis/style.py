@@ -1,12 +1,17 @@
 """How figures look: sized for a journal's column, and legible in grey or to the colour-blind."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
+from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib.style
 from matplotlib.figure import Figure
+
+from annotator.errors import InputError
+from annotator.output import check_writable, whole_file
 
 #: Inches.
 COLUMN, PAGE_WIDTH = 3.4, 7.0
@@ -62,3 +67,18 @@ def rendered(figure: Figure, kind: str) -> bytes:
     buffer = BytesIO()
     figure.savefig(buffer, format=kind, dpi=250, metadata=_METADATA[kind])
     return buffer.getvalue()
+
+
+def check_plot(path: str | PathLike[str], *, overwrite: bool) -> str:
+    """The format that the name asks for."""
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in FORMATS:
+        raise InputError(f"cannot draw {path}: end the name in .{', .'.join(FORMATS)}.")
+    check_writable(path, overwrite=overwrite)
+    return kind
+
+
+def write_plot(draw: Callable[[], Figure], path: str | PathLike[str], *, overwrite: bool) -> None:
+    kind = check_plot(path, overwrite=overwrite)
+    with paper_style(), whole_file(path, overwrite=overwrite) as temporary:
+        temporary.write_bytes(rendered(draw(), kind))

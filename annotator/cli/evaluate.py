@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from annotator.cli import options
-from annotator.cli.reporting import progress_bar, say
+from annotator.cli.reporting import progress_bar, say, warn
+from annotator.formula.model import cautions
 
 if TYPE_CHECKING:
     from annotator.analysis.evaluation.scoring import Evaluation
@@ -19,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--unit", help="of a mass target: [log-]msun[/h|/h2] (default: as in training, else log-msun)"
     )
+    parser.add_argument("--weights", metavar="COL", help="each galaxy's weight in the scores")
     parser.add_argument("--estimate", metavar="COL", help="score this column, in place of formulas")
     parser.add_argument("--estimate-err", metavar="COL", help="its 68%% half-widths")
     parser.add_argument(
@@ -39,6 +41,7 @@ def run(arguments: Namespace) -> None:
         evaluation = evaluate(arguments.table, arguments.formulas, **settings)
     say(_what_was_scored(evaluation), aside=arguments.json)
     say([json.dumps(dict(evaluation), allow_nan=False)] if arguments.json else _scores(evaluation))
+    warn(evaluation.warnings)
     if arguments.report is not None:
         from annotator.analysis.evaluation.report import PAGE
 
@@ -52,7 +55,8 @@ def _what_was_scored(evaluation: "Evaluation") -> Iterator[str]:
     if evaluation.unit and (scale := evaluation.program.mass):
         yield f"Target read as {evaluation.unit}; estimates are {scale.describe()}"
     first, *others = evaluation.describe_rows()
-    yield from [first, *(f"  {line}" for line in others)]
+    yield from [first, *(f"  {line}" for line in others), *evaluation.notes]
+    yield from cautions(evaluation.program.formulas)
 
 
 def _scores(evaluation: "Evaluation") -> Iterator[str]:

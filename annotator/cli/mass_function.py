@@ -2,13 +2,11 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from annotator.cli import options
+from annotator.cli.plots import add_table_and_plot, table_and_plot
 from annotator.cli.reporting import progress_bar, say
-from annotator.errors import InputError
-from annotator.output import check_writable
 
 if TYPE_CHECKING:
     from annotator.analysis.mass_function.estimate import MassFunction
@@ -31,11 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "table", metavar="TABLE", help="an annotated catalogue, or one with masses and redshifts"
     )
-    parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the table to write")
-    parser.add_argument(
-        "--plot", metavar="FILE", help="a .pdf, .png or .svg (default: the table's name, as .pdf)"
-    )
-    options.add_overwrite(parser)
+    add_table_and_plot(parser)
     options.add_table_options(parser)
 
     add = parser.add_argument_group("the survey's selection").add_argument
@@ -70,14 +64,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from annotator.analysis.mass_function.estimate import MassFunctionOptions, mass_function
-    from annotator.analysis.mass_function.figure import check_plot
 
-    output, overwrite = Path(arguments.output), arguments.overwrite
-    check_writable(output, overwrite=overwrite)
-    plot = Path(arguments.plot or output.with_name(output.name.removesuffix(".gz")).with_suffix(".pdf"))
-    check_plot(plot, overwrite=overwrite)
-    if len({path.resolve() for path in (Path(arguments.table), output, plot)}) < 3:
-        raise InputError("the catalogue, the mass function's table and its plot need three different names.")
+    (output, plot), overwrite = table_and_plot(arguments, [arguments.table]), arguments.overwrite
     with progress_bar("rows") as progress:
         result = mass_function(
             arguments.table, **options.gather(MassFunctionOptions, arguments, progress=progress)

@@ -17,6 +17,10 @@ def say(lines: Iterable[str], *, aside: bool = False) -> None:
         print(one_line(line), file=sys.stderr if aside else sys.stdout)
 
 
+def warn(warnings: Iterable[str]) -> None:
+    say((f"warning: {text}" for text in warnings), aside=True)
+
+
 def score_line(scores: Mapping[str, float]) -> str:
     return ", ".join(
         f"{name} {value:,.0f}" if name == "n" else f"{name} {value:.4g}" for name, value in scores.items()

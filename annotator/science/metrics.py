@@ -25,6 +25,10 @@ def definitions(quantity: Quantity) -> dict[str, str]:
         "beyond_0.1": "fraction with |Δ| > 0.1",
         "mae": "mean |Δ|",
         "coverage_68": "fraction with |Δ| within the quoted error",
+        "cde_loss": "mean of ∫p² dz − 2 p(true value); lower is better",
+        "pit_distance": "Kolmogorov-Smirnov distance of P(z < true value) from uniform",
+        "outside_95": "fraction of true values outside the central 95% of p(z)",
+        "outside_99": "fraction of true values outside the central 99% of p(z)",
     }
 
 

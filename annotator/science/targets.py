@@ -18,6 +18,10 @@ def is_redshift(values: FloatArray) -> Array:
     return (values > 0) & (values < HIGHEST_REDSHIFT)
 
 
+def is_weight(values: FloatArray) -> Array:
+    return (values > 0) & (values < 1e30)
+
+
 def placeholders(values: FloatArray) -> Array:
     """Where a number that stands for no measurement lies: many rows have it, far beyond all the others."""
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)

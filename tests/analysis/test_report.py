@@ -48,7 +48,7 @@ def test_each_figure_is_in_the_page_and_in_a_pdf_without_type_3_fonts(report):
     assert {path.stem for path in pdfs} == {
         *("density", "against-redshift", "against-magnitude", "against-mass", "against-estimate"),
         *("calibration", "residuals", "quantiles", "redshift-distribution", "mass-distribution"),
-        *("size", "generations"),
+        *("outliers", "size", "generations"),
     }
     assert all(path.read_bytes().startswith(b"%PDF") and b"/Type3" not in path.read_bytes() for path in pdfs)
     assert sorted(found["href"] for _, found in page.tags if "href" in found) == [path.name for path in pdfs]
@@ -62,7 +62,8 @@ def test_each_figure_is_in_the_page_and_in_a_pdf_without_type_3_fonts(report):
 def test_the_page_gives_each_score_with_its_definition_and_the_rows_left_out(report):
     folder, evaluation = report
     text = Page(folder / "index.html").text
-    for name, definition in definitions(MASS.quantity).items():
+    for name in evaluation.scores:
+        definition = definitions(MASS.quantity)[name]
         assert f"{name}{997 if name == 'n' else format(evaluation[name], '.5f')}{definition}" in text
     assert "3 not scored: an input is missing" in text
 
@@ -113,4 +114,4 @@ def test_a_few_perfect_rows_and_a_foreign_training_summary_can_be_drawn(count):
     rows = {"truth": values, "estimate": values, "error": 0 * values, "magnitude": 20 + 0 * values}
     formula = replace(REDSHIFT, training={"sizes": [{"score": "low"}, 3], "generations": "many"})
     with paper_style():
-        assert len([rendered(chart.figure, "svg") for chart in charts(formula.quantity, rows, formula)]) == 8
+        assert len([rendered(chart.figure, "svg") for chart in charts(formula.quantity, rows, formula)]) == 9

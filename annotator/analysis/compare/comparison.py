@@ -22,6 +22,7 @@ from annotator.training.noise import add_noise
 from annotator.training.pipeline import fit_formula, predict_sample
 from annotator.training.rest_frame import dividing_line, fit_at_redshift, linear_frame
 from annotator.training.sample import Sample
+from annotator.training.split import split_rows
 
 TEST_SHARE = 0.2
 FEWEST_TESTED = 5
@@ -60,9 +61,7 @@ def compare(table: Any, *, options: CompareOptions) -> Comparison:
     whole = add_noise(whole, options.noise, rng)
     notes = ["Columns read:", *(f"  {line}" for line in whole.columns_read), *_left_out(whole, "table")]
     if options.test is None:
-        tested, training = map(
-            whole.take, np.split(rng.permutation(len(whole)), [round(TEST_SHARE * len(whole))])
-        )
+        training, tested = map(whole.take, split_rows(whole.magnitudes, whole["target"], TEST_SHARE, rng))
     else:
         tested = read_mass_sample(options.test, replace(options, photometry=whole.photometry))[0]
         training, tested = whole, add_noise(tested, options.noise, rng)

@@ -14,9 +14,11 @@ from annotator.analysis.style import BLUE, GUIDE, ORANGE, Chart, new_figure
 from annotator.arrays import Array
 from annotator.formula.model import Formula
 from annotator.formula.quantity import Quantity
+from annotator.science.calibration import mixture_of, pit
 from annotator.science.metrics import nmad, residual
+from annotator.science.mixture import cdf
 
-_FEWEST_IN_BIN = 5
+_FEWEST_IN_BIN, _FEWEST_FOR_SHARE = 5, 30
 _STACKED = {"height_ratios": [2, 1], "hspace": 0.1}
 
 
@@ -35,6 +37,7 @@ def _labels(quantity: Quantity) -> _Labels:
 
 def charts(quantity: Quantity, rows: Mapping[str, Array], formula: Formula | None) -> Iterator[Chart]:
     """The figures for scored rows, as `Evaluation.scored` holds them."""
+    rows = _resampled(rows) if "weight" in rows else rows
     labels, truth, estimate = _labels(quantity), rows["truth"], rows["estimate"]
     residuals = residual(quantity, estimate, truth)
     yield _density(quantity, truth, estimate, labels)
@@ -52,15 +55,27 @@ def charts(quantity: Quantity, rows: Mapping[str, Array], formula: Formula | Non
         caption = "Above, the median residual and its 25–75% range; below, its NMAD."
         figure = _trend(values, residuals, label, labels)
         yield Chart(f"against-{name}", f"Bias and scatter against {words}", caption, figure)
+    if formula:
+        yield _outliers(quantity, rows, *trends["magnitude"])
     yield _histogram(residuals, labels)
     if "error" in rows:
         yield _calibration(np.abs(estimate - truth), rows["error"], labels)
         yield _quantiles((estimate - truth) / np.maximum(rows["error"], 1e-30))
+    if "w1" in rows:
+        levels = pit(mixture_of(rows), truth)
+        yield from (_pit(levels), _tails(levels))
     if formula and formula.uses_distance:
         yield _distribution("redshift", {"Used": rows["redshift"]}, "Redshift")
     yield _distribution(quantity.name, {"True": truth, "Estimated": estimate}, f"${quantity.axis}$")
     if formula:
         yield from training_charts(formula)
+
+
+def _resampled(rows: Mapping[str, Array]) -> dict[str, Array]:
+    """As many rows, each repeated in proportion to its weight."""
+    ends = np.cumsum(rows["weight"])
+    drawn = np.searchsorted(ends, (np.arange(len(ends)) + 0.5) * ends[-1] / len(ends))
+    return {name: values[drawn] for name, values in rows.items()}
 
 
 def _span(*columns: Array, tail: float = 0.05) -> tuple[float, float]:
@@ -148,6 +163,54 @@ def _calibration(miss: Array, error: Array, labels: _Labels) -> Chart:
         "galaxies within their error. Honest errors follow the dashed lines."
     )
     return Chart("calibration", "Error calibration", caption, figure)
+
+
+def _outliers(quantity: Quantity, rows: Mapping[str, Array], words: str, x: Array, label: str) -> Chart:
+    figure, estimate = new_figure(2.8), rows["estimate"]
+    axes, misses = figure.subplots(), np.abs(residual(quantity, estimate, rows["truth"]))
+    columns: list[Array] = [misses > quantity.outlier]
+    caption = f"The share of galaxies whose residual exceeds {quantity.outlier:g}, with binomial errors."
+    if "w1" in rows:
+        ends = (1 + estimate[:, None]) / (1 + quantity.outlier * np.array([1, -1])) - 1
+        columns.append(1 - np.diff(cdf(*mixture_of(rows), ends))[:, 0])
+        caption += " The line is the share that their p(z) predict."
+    groups = _groups(x, *columns)
+    # A share among a handful of galaxies would set the scale, and say nothing.
+    groups = [group for group in groups if len(group[0]) >= _FEWEST_FOR_SHARE] or groups
+    count, middle, found, *expected = np.transpose([(len(g[0]), *map(np.mean, g)) for g in groups])
+    error = np.sqrt(found * (1 - found) / count)
+    axes.errorbar(middle, 100 * found, 100 * error, fmt="o", color=BLUE, linewidth=0.7, label="Found")
+    for shares in expected:
+        axes.plot(middle, 100 * shares, color=ORANGE, label="Predicted by p(z)")
+        axes.legend(ncols=2, loc="upper center")
+    axes.set(xlabel=label, ylabel="Outliers (%)", ymargin=0.2)
+    axes.set_ylim(bottom=0)
+    return Chart("outliers", f"Outliers against {words}", caption, figure)
+
+
+def _pit(levels: Array) -> Chart:
+    figure, count = new_figure(2.8), int(np.clip(len(levels) // 200, 5, 40))
+    axes, (heights, edges) = figure.subplots(), np.histogram(levels.clip(0, 1), count, (0, 1), density=True)
+    axes.stairs(heights, edges, fill=True, color=BLUE, alpha=0.45)
+    axes.axhline(1, **GUIDE)
+    axes.set(xlabel=r"PIT = $P(z < z_\mathrm{true})$", ylabel="Density", xlim=(0, 1), ymargin=0.2)
+    caption = (
+        "Calibrated p(z) give a flat histogram. Too narrow ones raise its ends, and biased ones tilt it."
+    )
+    return Chart("pit", "Probability integral transform", caption, figure)
+
+
+def _tails(levels: Array) -> Chart:
+    figure, shares = new_figure(2.8), np.geomspace(min(max(5 / len(levels), 1e-4), 0.05), 0.5, 12)
+    axes = figure.subplots()
+    axes.loglog(shares, shares, **GUIDE)
+    for tail, style, colour, words in (levels, "o", BLUE, "below"), (1 - levels, "s", ORANGE, "above"):
+        found = np.array([np.mean(tail < share) for share in shares])
+        axes.loglog(shares[found > 0], found[found > 0], style, color=colour, label=f"True redshift {words}")
+    axes.set(xlabel="Probability in the tail of p(z)", ylabel="Share of true redshifts there")
+    axes.legend(loc="upper left")
+    caption = "Points above the dashed line mean that p(z) understates the chance of a large miss."
+    return Chart("tails", "Tails", caption, figure)
 
 
 def _bins(rows: int) -> int:

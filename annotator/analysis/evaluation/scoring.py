@@ -21,17 +21,16 @@ from annotator.formula.quantity import MASS, REDSHIFT, STANDARD, Quantity
 from annotator.link.program import FLAG_MEANINGS, Flag, Program
 from annotator.link.request import Request
 from annotator.options import Progress, keywords, no_progress
+from annotator.science.calibration import distribution_scores, mixture_of
 from annotator.science.metrics import property_of, scores
-from annotator.science.targets import (
-    property_values,
-    true_values,
-)
+from annotator.science.targets import is_weight, property_values, true_values
 from annotator.tables.inputs import Input
 
 #: Why a row is not scored. It counts under the first reason that applies.
 REASONS = {
     "unselected": f"{FLAG_MEANINGS[Flag.UNSELECTED]} (flag 16)",
     "no_target": "the true value is missing or a sentinel",
+    "no_weight": "the weight is not a positive number",
     "missing_input": f"{FLAG_MEANINGS[Flag.MISSING]} (flag 1)",
     "outside_range": f"{FLAG_MEANINGS[Flag.OUTSIDE]} (flag 8)",
 }
@@ -52,8 +51,12 @@ class Evaluation(Mapping[str, float]):
     rows: int
     #: The number of rows for each of REASONS.
     left_out: Mapping[str, int]
-    #: estimate, flag and truth; where there are such, error, magnitude (in the reference band) and redshift.
+    #: estimate, flag and truth; where there are such, error, weight, magnitude (in the reference band),
+    #: redshift, and the distribution's w1, mu1, s1 and so on.
     scored: Mapping[str, Array]
+    #: How the scores are to be read.
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
     @property
     def formulas(self) -> list[Formula]:
@@ -61,7 +64,9 @@ class Evaluation(Mapping[str, float]):
 
     @cached_property
     def scores(self) -> dict[str, float]:
-        return scores(self.quantity, self.scored["estimate"], self.scored["truth"], self.scored.get("error"))
+        rows, weights = self.scored, self.scored.get("weight")
+        found = scores(self.quantity, rows["estimate"], rows["truth"], rows.get("error"), weights)
+        return found | (distribution_scores(mixture_of(rows), rows["truth"], weights) if "w1" in rows else {})
 
     @cached_property
     def flagged(self) -> dict[Flag, int]:
@@ -98,6 +103,8 @@ class Evaluation(Mapping[str, float]):
 @dataclass(frozen=True, kw_only=True)
 class EvaluateOptions(JobOptions):
     target: str
+    #: A column by which the scores are weighted.
+    weights: str | None = None
     #: Of a mass target.
     unit: str | None = None
     #: Columns of estimates, and of their errors, to score in place of formulas.
@@ -122,9 +129,15 @@ def evaluate(table: Any, formulas: Formulas | None = None, *, options: EvaluateO
         check_folder(options.report, overwrite=options.overwrite)
     found = _of_column(table, options) if formulas is None else _of_formulas(table, formulas, options)
     flag = found.scored["flag"]
-    reasons = [flag & Flag.UNSELECTED.value > 0, np.isnan(found.scored["truth"]), flag == Flag.MISSING.value]
+    reasons = {
+        "unselected": flag & Flag.UNSELECTED.value > 0,
+        "no_target": np.isnan(found.scored["truth"]),
+        **({"no_weight": ~is_weight(found.scored["weight"])} if options.weights else {}),
+        "missing_input": flag == Flag.MISSING.value,
+        "outside_range": np.isnan(found.scored["estimate"]),
+    }
     kept, left_out = np.ones(len(flag), bool), {}
-    for reason, applies in zip(REASONS, [*reasons, np.isnan(found.scored["estimate"])], strict=True):
+    for reason, applies in reasons.items():
         left_out[reason] = int(np.count_nonzero(kept & applies))
         kept &= ~applies
     if not kept.any():
@@ -132,9 +145,11 @@ def evaluate(table: Any, formulas: Formulas | None = None, *, options: EvaluateO
         raise InputError(
             f"no row of {found.label} can be scored against {found.target} ({why or 'it is empty'})."
         )
-    found = replace(
-        found, left_out=left_out, scored={name: rows[kept] for name, rows in found.scored.items()}
-    )
+    scored, notes = {name: rows[kept] for name, rows in found.scored.items()}, list(found.notes)
+    if (weights := scored.get("weight")) is not None:
+        worth = weights.sum() ** 2 / (weights**2).sum()
+        notes.append(f"The scores are weighted by {options.weights}, so the rows count as {worth:,.0f}")
+    found = replace(found, left_out=left_out, scored=scored, notes=notes)
     if options.report is not None:
         write_report(found, options.report, overwrite=options.overwrite)
     return found
@@ -142,7 +157,10 @@ def evaluate(table: Any, formulas: Formulas | None = None, *, options: EvaluateO
 
 def _of_formulas(source: Any, formulas: Formulas, options: EvaluateOptions) -> Evaluation:
     job = Job.of(formulas, options)
-    table, program = job.open(source, (Input(options.target, kind="target"),))
+    if _scores_distributions(job.formulas):
+        job = replace(job, options=replace(job.options, pdf=True))
+    named = {"target": options.target, "weight": options.weights}
+    table, program = job.open(source, tuple(Input(name, kind=kind) for kind, name in named.items() if name))
     target = next(item.label for item in program.inputs if item.kind == "target")
     scored = _scored_formulas(job.formulas, target, options.quantity)
     quantity = scored[0].quantity
@@ -153,7 +171,7 @@ def _of_formulas(source: Any, formulas: Formulas, options: EvaluateOptions) -> E
         raise InputError(f"the H0 of this formula's masses is unknown, so masses in {unit} cannot score it.")
     annotation = Annotation(program, table, progress=options.progress)
     columns = annotation.whole(table)
-    rows = annotation.finish().rows
+    summary = annotation.finish()
     own = {
         output.role: columns[output.name] for output in program.outputs if output.quantity == quantity.name
     }
@@ -163,8 +181,24 @@ def _of_formulas(source: Any, formulas: Formulas, options: EvaluateOptions) -> E
     )
     if quantity == REDSHIFT:
         own["redshift"] = own["truth"]
+    if options.weights:
+        own["weight"] = columns["weight"]
+    # Residuals from the very values that a formula imitates cannot show those values' own error.
+    hidden = np.array([formula.target_error * _learned_from(formula, target) for formula in scored])
+    notes = []
+    if hidden.any():
+        each = hidden[own["formula"] - 1] if "formula" in own else hidden[0]
+        own["error"] = np.sqrt(np.maximum(own["error"].astype(float) ** 2 - each**2, 0))
+        notes.append(f"The errors are scored without the {hidden.max():g} that they hold for {target} itself")
     name = ", ".join(formula.name for formula in scored)
-    return Evaluation(table.label, program, quantity, name, target, unit, rows, {}, own)
+    return Evaluation(
+        table.label, program, quantity, name, target, unit, summary.rows, {}, own, notes, summary.warnings
+    )
+
+
+def _scores_distributions(formulas: Sequence[Formula]) -> bool:
+    redshifts = [formula for formula in formulas if formula.quantity == REDSHIFT]
+    return bool(redshifts) and all(formula.components for formula in redshifts)
 
 
 def _learned_from(formula: Formula, column: str) -> bool:
@@ -195,7 +229,7 @@ def _of_column(source: Any, options: EvaluateOptions) -> Evaluation:
     named = {"target": options.target, "estimate": options.estimate, "estimate error": options.estimate_err}
 
     def define(reader: Reader) -> None:
-        reader.add_columns(named.items())
+        reader.add_columns([*named.items(), ("weight", options.weights)])
         reader.select(options.where)
 
     if options.only(Request) != Request(where=options.where):
@@ -218,6 +252,8 @@ def _of_column(source: Any, options: EvaluateOptions) -> Evaluation:
         own["error"] = columns["estimate error"]
         missing |= ~(np.isfinite(own["error"]) & (own["error"] >= 0))
     own["flag"] = np.where(columns["selected"] > 0, missing * Flag.MISSING.value, Flag.UNSELECTED.value)
+    if options.weights:
+        own["weight"] = columns["weight"]
     label = reader.table.label
     return Evaluation(label, reader.program, quantity, name, options.target, unit, len(missing), {}, own)
 

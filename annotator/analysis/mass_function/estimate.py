@@ -38,8 +38,9 @@ class MassFunction(Columns):
     def plot(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Draw a panel for each redshift bin, as PDF, PNG or SVG by the file's name."""
         from annotator.analysis.mass_function.figure import draw
+        from annotator.analysis.style import write_plot
 
-        draw(self, path, overwrite=overwrite)
+        write_plot(lambda: draw(self), path, overwrite=overwrite)
 
 
 @dataclass(frozen=True, kw_only=True)

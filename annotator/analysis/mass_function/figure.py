@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,26 +12,9 @@ from matplotlib.ticker import MaxNLocator
 
 from annotator.analysis import style
 from annotator.arrays import Array
-from annotator.errors import InputError
-from annotator.output import check_writable, whole_file
 
 
-def check_plot(path: str | PathLike[str], *, overwrite: bool) -> str:
-    """The format that the name asks for."""
-    kind = Path(path).suffix.lower().removeprefix(".")
-    if kind not in style.FORMATS:
-        raise InputError(f"cannot draw {path}: end the name in .{', .'.join(style.FORMATS)}.")
-    check_writable(path, overwrite=overwrite)
-    return kind
-
-
-def draw(table: Mapping[str, Array], path: str | PathLike[str], *, overwrite: bool) -> None:
-    kind = check_plot(path, overwrite=overwrite)
-    with style.paper_style(), whole_file(path, overwrite=overwrite) as temporary:
-        temporary.write_bytes(style.rendered(_figure(table), kind))
-
-
-def _figure(table: Mapping[str, Array]) -> Figure:
+def draw(table: Mapping[str, Array]) -> Figure:
     starts, fields = np.unique(table["z_low"]), list(dict.fromkeys(table["field"].tolist()))
     across = 2 if len(starts) == 4 else min(len(starts), 3)
     down = math.ceil(len(starts) / across)

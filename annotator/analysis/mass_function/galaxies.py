@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from annotator.catalogue.reading import Reader
 from annotator.errors import InputError
 from annotator.formula.expression import Expr, apply
 from annotator.formula.photometry import Photometry
+from annotator.link.fitting import as_spelt
 from annotator.link.linker import Linker
 from annotator.link.magnitudes import measure, measure_total
 from annotator.link.program import NO_VALUE, Flag
@@ -86,7 +87,8 @@ class Selection:
     """The galaxies of a table that a survey selects."""
 
     def __init__(self, table: Table, survey: Survey) -> None:
-        self.table, self.survey, self.reader = table, survey, Reader(table)
+        self.table, self.reader = table, Reader(table)
+        self.survey = survey = replace(survey, photometry=as_spelt(survey.photometry, self.reader.schema))
         #: What the header says of the masses: any of H0, OMEGAM, IMF and REDSHIFT.
         self.stated = _stated(table.meta, survey.mass, self.is_annotated)
         self._place = survey.photometry.index(survey.selection_band)

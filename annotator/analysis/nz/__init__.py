@@ -1,0 +1,1 @@
+"""Redshift distributions of tomographic bins."""
