@@ -13,6 +13,8 @@ from annotator.export.targets import ExportOptions, export, export_program
 from annotator.formula.expression import parse
 from annotator.formula.model import Band
 from annotator.formula.steps import Step
+from annotator.link.binding import bind
+from annotator.link.request import Request, load_all
 
 BAD_VALUES = [
     np.nan,
@@ -42,20 +44,46 @@ class Case:
     table: dict = field(repr=False)
     options: dict = field(default_factory=dict)
 
+    @cached_property
+    def without_errors(self):
+        """What a dialect without CASE agrees with: the table without its optional error columns."""
+        bindings = bind(load_all(self.formulas), Request(**self.options)).photometry
+        if self.options.get("propagated_error") or not any(binding.has_errors for binding in bindings):
+            return self
+        return replace(self, options=self.options | {"photometry": bindings[0].without_errors()})
+
+    @cached_property
+    def without_infinity(self):
+        """The table as a database holds it that has only NULL for what is not finite."""
+        floats = {name: values for name, values in self.table.items() if values.dtype.kind == "f"}
+        return replace(
+            self, table=self.table | {k: np.where(np.isinf(v), np.nan, v) for k, v in floats.items()}
+        )
+
     def export(self, to, **more):
         return export(self.formulas, to, **(self.options | more))
 
     @cached_property
     def expected(self):
-        whole = annotate(self.table, self.formulas, **self.options)
+        # An export reads the columns that are named, whatever others the table has.
+        named = (
+            {"photometry": replace(given, whole=True)} if (given := self.options.get("photometry")) else {}
+        )
+        whole = annotate(self.table, self.formulas, **self.options | named)
         return {name: np.asarray(values) for name, values in whole.items() if name not in self.table}
+
+    @property
+    def unflagged(self):
+        return np.all(
+            [values == 0 for name, values in self.expected.items() if name.endswith("flag")], axis=0
+        )
 
     def check(self, found, rows=slice(None)):
         """The columns agree with annotate's on these rows: flags exactly, and values to 1e-6."""
         assert found.keys() & self.expected.keys()
         for name in found.keys() & self.expected.keys():
             ours, theirs = np.array(found[name], float), self.expected[name][rows].astype(float)
-            allowed = 0 if name.endswith("flag") else 1e-6 * np.maximum(1, np.abs(theirs))
+            allowed = 0 if name.endswith(("flag", "formula")) else 1e-6 * np.maximum(1, np.abs(theirs))
             wrong = ~((np.abs(ours - theirs) <= allowed) | (np.isnan(ours) & np.isnan(theirs)))
             first = self.table["id"][rows][wrong][:1]
             row = {column: values[first].tolist() for column, values in self.table.items()}
@@ -183,6 +211,47 @@ def gaz():
     return Case([formula], _magnitudes(), {"propagated_error": True})
 
 
+def _dense(rng, stems, inputs, scale):
+    return [
+        f"{stem} = 0.1 + " + " + ".join(f"{rng.normal(0, scale):.4f} * {name}" for name in inputs)
+        for stem in stems
+    ]
+
+
+@cache
+def planted_mixture(units=(12, 10)):
+    """Layers of random units and three components. g and r are optional, and some weights are all but 0."""
+    rng, inputs, lines = np.random.default_rng(0), ["m_i", "c_g_r", "c_r_i", "has_g", "has_r"], []
+    for depth, count in enumerate(units):
+        sums = [f"sum{depth}_{n}" for n in range(count)]
+        lines += _dense(rng, sums, inputs, 1 / len(inputs))
+        inputs = [name.replace("sum", "unit") for name in sums]
+        lines += [f"{h} = {r} + sqrt(1 + {r} * {r})" for h, r in zip(inputs, sums, strict=True)]
+    for stem, scale in (("logit", 8), ("centre", 0.03), ("width", 0.5)):
+        lines += _dense(rng, [stem + k for k in "123"], inputs, scale)
+    lines.append("top = max(max(logit1, logit2), logit3)")
+    for line in (
+        "odds# = exp(max(logit# - top, -20))",
+        "w# = odds# / (odds1 + odds2 + odds3)",
+        "mu# = clamp(0.3 + centre#, 0.05, 0.6)",
+        "s# = exp(clamp(width# - 4, -7, -1))",
+    ):
+        lines += [line.replace("#", k) for k in "123"]
+    lines += [
+        "value = exp(w1 * mu1 + w2 * mu2 + w3 * mu3) - 1",
+        "error = w1 * s1 + w2 * s2 + w3 * s3 + err_i",
+    ]
+    steps = [Step(name, parse(text)) for name, text in (line.split(" = ") for line in lines)]
+    bands = tuple(replace(band, optional=band.name != "i") for band in REDSHIFT.bands)
+    return replace(REDSHIFT, form="mixture", bands=bands, components=3, steps=(*REDSHIFT.steps[:3], *steps))
+
+
+def mixture():
+    """Every column of a distribution, missing bands, and a mass from that redshift."""
+    options = {"probability": ["0.35:", "0.2:0.4"], "outlier_probability": True, "pdf": True}
+    return Case([planted_mixture(), MASS], spoiled(galaxies(200)), options)
+
+
 def _magnitudes():
     return spoiled({name: mock()[name] for band in "ugriz" for name in (band, f"{band}_err")})
 
@@ -210,7 +279,8 @@ def built_in(name):
 
 
 CASES = {
-    make.__name__: cache(make) for make in (planted, chain, legacy, asinh, vectors, polynomial, blend, gaz)
+    make.__name__: cache(make)
+    for make in (planted, chain, legacy, asinh, vectors, polynomial, blend, gaz, mixture)
 }
 
 

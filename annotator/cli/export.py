@@ -20,7 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--outputs", metavar="COLS", type=options.name_list, help="give only these new columns"
     )
     group = parser.add_argument_group("for one target")
-    group.add_argument("--dialect", choices=list(DIALECTS), help="sql: the dialect (default: adql)")
+    group.add_argument(
+        "--dialect", choices=list(DIALECTS), help="sql: the dialect (default: adql; for Rubin, qserv)"
+    )
     group.add_argument(
         "--table", metavar="NAME", help="sql: the table, as in dp1.Object (default: catalogue)"
     )
@@ -38,6 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from annotator.export.targets import ExportOptions, export_program
+    from annotator.export.units import describe_units
 
     if arguments.output is not None:
         check_writable(arguments.output, overwrite=arguments.overwrite, inputs=arguments.formulas)
@@ -52,6 +55,7 @@ def run(arguments: Namespace) -> None:
     lines = []
     if arguments.to != "latex":
         lines += ["Columns read:", *(f"  {line}" for line in program.columns_read)]
+        lines += ["Units expected:", *(f"  {line}" for line in describe_units(program)), *program.notes]
     if arguments.to == "sql":
         lines.append(f"The query has {len(text):,} characters.")
         if not arguments.keep:

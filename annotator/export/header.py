@@ -7,6 +7,7 @@ from textwrap import wrap
 
 from annotator import __version__
 from annotator.export.layout import WIDTH
+from annotator.export.units import describe_units
 from annotator.formula.model import Formula
 from annotator.link.program import FLAG_MEANINGS, Program
 
@@ -34,7 +35,7 @@ def quiet(text: str) -> str:
     return re.sub(r"['\"\\;]", "", plain(text))
 
 
-def comment(paragraphs: Iterable[str], marker: str, *, bare: bool = False) -> str:
+def comment(paragraphs: Iterable[str], marker: str, *, bare: bool = False, width: int = WIDTH) -> str:
     """Paragraphs as line comments that nothing in them can end or extend.
 
     `bare` is for readers that split statements, match quotes or fill in parameters even within comments.
@@ -46,7 +47,7 @@ def comment(paragraphs: Iterable[str], marker: str, *, bare: bool = False) -> st
         text = re.sub(r"\?\?+", "?", text).replace("\\", "/").replace("${", "$ {")
         lead = f"{marker}{' ' * (1 + len(paragraph) - len(paragraph.lstrip(' ')))}"
         lines += wrap(
-            text, WIDTH, initial_indent=lead, subsequent_indent=f"{lead}    ", break_on_hyphens=False
+            text, width, initial_indent=lead, subsequent_indent=f"{lead}    ", break_on_hyphens=False
         )
         lines += [] if text else [marker]
     return "\n".join(lines)
@@ -75,12 +76,15 @@ def describe(program: Program) -> Iterator[str]:
             yield f"  Held-out accuracy: {accuracy(formula)}"
     yield "Reads"
     yield from (f"  {line}" for line in program.columns_read)
-    for zeropoint in {binding.zeropoint: None for binding in program.photometry if binding.zeropoint}:
-        yield f"  a flux of 1 is magnitude {zeropoint:g}"
     if program.where_text:
         yield f"  rows with {program.where_text}"
+    yield "Units"
+    yield from (f"  {line}" for line in describe_units(program))
+    yield from (f"Note: {note}" for note in program.notes)
     yield "Gives"
     yield from (f"  {output.name}: {output.description}" for output in program.outputs)
+    if any(output.role == "formula" for output in program.outputs):
+        yield "Of formulas for one quantity, the first with flag 0 is used, or else the first with a value."
     if any(output.role == "flag" for output in program.outputs):
         yield "Flag bits (with 1, 8 or 16 there is no value)"
         yield from (f"  {flag:d}: {meaning}" for flag, meaning in FLAG_MEANINGS.items())

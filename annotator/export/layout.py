@@ -50,9 +50,9 @@ def broken(code: str, indent: int = 4, width: int = WIDTH) -> str:
 
 def packed(code: str) -> str:
     """Code that is too long for anyone to read, in few characters; shorter code is `broken` as usual."""
-    if len(code) < 2000:
+    if len(code) < 5000:
         return broken(code, 6)
-    lines = broken(code, 0, 1000).splitlines()
+    lines = broken(code.replace(" * ", "*").replace(" / ", "/"), 0, 1000).splitlines()
     return "\n".join(line.strip().replace(" + ", "+").replace(" - ", "-") for line in lines)
 
 

@@ -1,18 +1,24 @@
 """Formulas as text for other systems."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from annotator.errors import InputError
 from annotator.export.c import c
 from annotator.export.latex.document import latex
+from annotator.export.plain import bare
 from annotator.export.python import python
-from annotator.export.sql.query import sql
+from annotator.export.selection import selecting, tested_outputs
+from annotator.export.sql.expressions import TooLargeError
+from annotator.export.sql.query import needs_flat, rules_of, sql
 from annotator.export.topcat import topcat
-from annotator.formula.file import Formulas
+from annotator.formula.file import Formulas, built_in_names, load
+from annotator.formula.model import Formula
 from annotator.link.binding import bind
-from annotator.link.program import Program
+from annotator.link.formulas import link
+from annotator.link.program import Output, Program
 from annotator.link.request import Request, load_all
 from annotator.options import keywords, option, type_hints
 
@@ -52,40 +58,105 @@ def export_program(formulas: Formulas, to: str, request: ExportOptions) -> tuple
     """The program that the formulas make, and its text."""
     if to not in TARGETS:
         raise InputError(f"cannot export to {to!r}: choose from {', '.join(TARGETS)}.")
-    loaded = load_all(formulas)
-    if to == "latex" and any(formula.uses_distance for formula in loaded) and not request.redshift:
-        request = replace(request, redshift="redshift")  # equations read no column, so none need be named
-    program = _by_kind(_with_outputs(bind(loaded, request), request.outputs))
+    options = _writer_options(to, request)
+    program = _program(load_all(formulas), to, request)
+    new = {output.name.lower() for output in program.outputs}
+    if clashes := [name for name in request.keep or () if name.lower() in new]:
+        raise InputError(f"--keep names {clashes[0]}, which is also a new column: give those a --prefix.")
+    try:
+        return program, TARGETS[to](program, **options)
+    except RecursionError:
+        raise InputError(f"the formula's steps are nested too deeply to be written as {to}.") from None
+    except TooLargeError as error:
+        raise InputError(_too_large(error, program, request)) from None
+
+
+def _writer_options(to: str, request: ExportOptions) -> dict[str, Any]:
     own = type_hints(type(request)).keys() - type_hints(Request).keys() - {"outputs"}
     options = {
         name: value for name in own if (value := getattr(request, name)) is not None and value is not False
     }
     if foreign := sorted(options.keys() - inspect.signature(TARGETS[to]).parameters.keys()):
         raise InputError(f"{option(foreign[0])} does not apply to --to {to}: leave it out.")
+    if request.quantiles:
+        raise InputError("--quantiles have no closed form to export: use --probability, --pdf or annotate.")
     if "limit" in options and not 0 < options["limit"] < 2**31:
         raise InputError("--limit takes a number of rows, from 1 to 2,147,483,647.")
     if "keep" in options:
         options["keep"] = list(dict.fromkeys(options["keep"]))
-        new = {output.name.lower() for output in program.outputs}
-        if clashes := [name for name in options["keep"] if name.lower() in new]:
-            raise InputError(f"--keep names {clashes[0]}, which is also a new column: give those a --prefix.")
-    try:
-        return program, TARGETS[to](program, **options)
-    except RecursionError:
-        raise InputError(f"the formula's steps are nested too deeply to be written as {to}.") from None
+    return options
 
 
-def _by_kind(program: Program) -> Program:
-    """The inputs in the order that a caller expects: all the bands, then all their errors, and so on."""
+def _program(formulas: Sequence[Formula], to: str, request: ExportOptions) -> Program:
+    if to == "latex" and any(formula.uses_distance for formula in formulas) and not request.redshift:
+        request = replace(request, redshift="redshift")  # equations read no column, so none need be named
+    program = bind(formulas, request)
+    if to == "sql" and not rules_of(request.dialect).has_case:
+        # Without CASE, a null error would cost the whole row.
+        program = _without_optional_errors(program, request)
+    elif request.plain and all(output.role == "value" for output in _wanted(program, request)):
+        program = _without_optional_errors(program, request)
+    if to == "sql":
+        program = selecting(program)
+    elif tested := [output.name for output in tested_outputs(program).values()]:
+        raise InputError(f"only --to sql can select on the new column {tested[0]}: change --where.")
+    outputs = _wanted(program, request)
+    program = bare(program, outputs) if request.plain else program.giving(outputs)
+    # A caller expects all the bands, then all their errors, and so on.
     kinds = [item.kind for item in program.inputs]
     return replace(program, inputs=tuple(sorted(program.inputs, key=lambda item: kinds.index(item.kind))))
 
 
-def _with_outputs(program: Program, wanted: Sequence[str] | None) -> Program:
-    if wanted is None:
+def _without_optional_errors(program: Program, request: Request) -> Program:
+    bindings = tuple(
+        binding if formula.needs_errors or request.propagated_error else binding.without_errors()
+        for formula, binding in zip(program.formulas, program.photometry, strict=True)
+    )
+    if bindings == program.photometry:
         return program
+    return replace(link(program.formulas, bindings, request), notes=program.notes)
+
+
+def _wanted(program: Program, request: ExportOptions) -> tuple[Output, ...]:
+    if request.outputs is None:
+        # The bare formula gives its value, and what an option asked for.
+        skipped = ("error", "flag", "formula") if request.plain else ()
+        return tuple(output for output in program.outputs if output.role not in skipped)
     known = {output.name: output for output in program.outputs}
-    chosen = list(dict.fromkeys(wanted))
-    if not chosen or not known.keys() >= set(chosen):
+    if not request.outputs or not known.keys() >= set(request.outputs):
         raise InputError(f"--outputs takes some of {', '.join(known)}.")
-    return program.giving(tuple(known[name] for name in chosen))
+    return tuple(known[name] for name in dict.fromkeys(request.outputs))
+
+
+def _too_large(error: TooLargeError, program: Program, request: ExportOptions) -> str:
+    smaller = "use a formula trained with --compact or --short, or ask for fewer --outputs"
+    if request.plain:
+        return f"{error}: leave out --plain, or use a formula trained with --short."
+    if not needs_flat(program) or request.dialect not in (None, "qserv"):
+        return f"{error}: {smaller}."
+    if fitting := " or ".join(f"-f {name}" for name in _flat_built_ins(program, request)):
+        smaller = f"use {fitting}, which fits"
+    return (
+        f"Rubin takes no sub-selects, and without them {error}: {smaller}. "
+        "For another service, give --dialect adql."
+    )
+
+
+def _flat_built_ins(program: Program, request: ExportOptions) -> Iterator[str]:
+    """The built-in formulas for the same filters and quantities that fit in one SELECT."""
+    kinds = {
+        (formula.quantity, binding.filters)
+        for formula, binding in zip(program.formulas, program.photometry, strict=True)
+    }
+    for formula in map(load, built_in_names()):
+        if (formula.quantity, formula.filters) in kinds:
+            redshift = request.redshift if formula.uses_distance else None
+            try:
+                sql(
+                    _program(
+                        [formula], "sql", ExportOptions(photometry=request.photometry, redshift=redshift)
+                    )
+                )
+            except InputError:
+                continue
+            yield formula.name

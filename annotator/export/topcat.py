@@ -85,6 +85,7 @@ def _from_value(
 
 
 def topcat(program: Program, *, keep: Sequence[str] = (), limit: int | None = None) -> str:
+    keep = () if "*" in keep else keep
     twins = case_twins(program, keep)
     if odd := [name for name in keep if not _is_plain(name) or name in twins]:
         raise InputError(f"STILTS cannot be sure to pick column {odd[0]!r} by name: leave out --keep.")

@@ -1,6 +1,7 @@
 """The exported C header, compiled and called."""
 
 import ctypes
+import re
 import subprocess
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ from annotator.formula.file import built_in_names
 from annotator.tables.columns import Schema
 from annotator.tables.memory import MemoryTable
 
-STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
+STRICT = ["-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Wconversion", "-Werror"]
 LIBRARY = '#include "formula.h"\nvoid (*entry)(void) = (void (*)(void))annotate_array;\n'
 
 
@@ -68,6 +69,45 @@ def test_built_ins_are_vectorised_and_agree_with_annotate(build, name):
     library, remarks = build(case.export("c"), LIBRARY, *flags)
     assert "loop vectorized" in remarks
     case.check(call_array_loop(library, case))
+
+
+@pytest.mark.parametrize("name", ["planted", "legacy", "polynomial", "mixture"])
+def test_the_plain_function_agrees_with_annotate_where_flags_are_0(build, name):
+    case = CASES[name]()
+    outputs = [name for name in case.expected if not name.endswith("flag")]
+    program, header = export_program(
+        case.formulas, "c", ExportOptions(plain=True, outputs=outputs, **case.options)
+    )
+    assert "ga_select" not in header and header.count("#include") == 1
+    arguments = re.findall(r"^    double \w+,?  // (\w+):", header, re.M)
+    rows = np.flatnonzero(case.unflagged)[::10]
+    calls = [", ".join(repr(float(case.table[column][row])) for column in arguments) for row in rows]
+    source = "".join(f"show(annotate({call}));\n" for call in calls)
+    shown = "".join(f'printf("%.12g ", x.{output.name});' for output in program.outputs)
+    source = f"""#include <stdio.h>
+        #include "formula.h"
+        static void show(annotate_result x) {{ {shown} }}
+        int main(void) {{ {source} }}
+    """
+    printed = subprocess.run([build(header, source)[0]], capture_output=True, text=True).stdout
+    case.check(
+        dict(zip(outputs, np.array(printed.split(), float).reshape(len(rows), -1).T, strict=True)), rows
+    )
+
+
+def test_a_plain_redshift_is_a_function_of_the_magnitudes_with_its_range_in_a_comment(build):
+    header = REDSHIFT.export("c", plain=True, function="z_phot")
+    assert "//   -0.5 <= c_r_i <= 0.5\n" in header and "fmin" not in header
+    source = '#include "formula.h"\nint main(void) { return (int)(100.5 * z_phot(21, 20, 19.5)); }\n'
+    assert subprocess.run([build(header, source)[0]]).returncode == 40
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_cppcheck_finds_nothing(program, tmp_path, plain):
+    (tmp_path / "formula.c").write_text(CASES["legacy"]().export("c", plain=plain))
+    checks = ["--enable=warning,style,performance,portability", "--error-exitcode=1", "--quiet"]
+    done = subprocess.run([program("cppcheck"), *checks, "formula.c"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_two_headers_serve_one_cpp_program(build):

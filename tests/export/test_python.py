@@ -8,12 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from astropy import units
 from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 from export_cases import CASES, HOSTILE, Case, built_in, spoiled
 from planted import MASS, REDSHIFT, galaxies, true_redshift
 
-from annotator import Photometry
+from annotator import Photometry, annotate
+from annotator.export.targets import export
 from annotator.formula.file import built_in_names
 
 
@@ -146,6 +148,61 @@ def test_a_second_run_keeps_the_first_ones_record(script, tmp_path):
     assert (header["MSTARH0"], header["MSTARH02"]) == (70, 100) and header["ANNCOLS2"].startswith(
         "h_log_mstar,"
     )
+
+
+def test_the_script_records_long_text_whole(script, program, tmp_path):
+    Table(galaxies(5)).write(tmp_path / "in.fits")
+    formulas = [replace(REDSHIFT, about={"caution": "It's for " + "'" * 70 + " tests"}), MASS]
+    options = {"prefix": "photoz_", "where": " and ".join(f"r < {20 + n}.5" for n in range(12))}
+    script(export(formulas, "python", **options))
+    annotate(tmp_path / "in.fits", formulas, tmp_path / "own.fits", **options)
+    ours, theirs = (fits.getheader(tmp_path / name, 1) for name in ("out.fits", "own.fits"))
+    for key in ("ANNCOLS", "ANNWHERE"):
+        assert ours[key] == theirs[key] and len(ours[key]) > 68
+    assert formulas[0].about["caution"] in ours["ANNNOTES"]
+    assert subprocess.run([program("fitsverify"), "-q", tmp_path / "out.fits"]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "right", "wrong"),
+    [
+        ("legacy", "flux_r", "nanomaggy", "uJy"),
+        ("legacy", "ivar_r", "1/nanomaggy^2", "uJy-2"),
+        ("polynomial", "g_cmodelfluxerr", "nJy", "1e-3 Jy"),
+        ("planted", "g", "mag", "nJy"),
+        ("planted", "i", "mag(AB)", "mag(Vega)"),
+    ],
+)
+def test_a_unit_that_contradicts_the_export_is_refused(script, tmp_path, name, column, right, wrong):
+    case = CASES[name]()
+    text, hdu = case.export("python"), fits.BinTableHDU(Table(case.table)[:5])
+    for unit, status in ((right, 0), (wrong, 2)):
+        hdu.columns[column].unit = unit
+        hdu.writeto(tmp_path / "in.fits", overwrite=True)
+        done = script(text, "--overwrite")
+        assert done.returncode == status, done.stderr
+    assert f"{column} is in {wrong}" in done.stderr
+    assert script(text, "--overwrite", "--ignore-units").returncode == 0
+
+
+def test_predict_refuses_a_quantity_in_another_unit():
+    namespace = module(REDSHIFT.export("python"))
+    given = arguments(namespace, galaxies(3))
+    found = namespace["predict"](**given | {"g": given["g"] * units.mag})
+    np.testing.assert_allclose(found["z_phot"], true_redshift(given))
+    with pytest.raises(ValueError, match="g is in Jy, and must be in AB magnitudes"):
+        namespace["predict"](**given | {"g": given["g"] * units.Jy})
+
+
+def test_ruff_finds_nothing(tmp_path):
+    for name in ("planted", "chain", "legacy", "vectors", "mixture"):
+        (tmp_path / f"{name}.py").write_text(CASES[name]().export("python"))
+        (tmp_path / f"{name}.py").chmod(0o755)
+    rules = ["--extend-select", "B,C4,E,F,I,RUF,SIM,UP,W", "--isolated", "--no-cache"]
+    done = subprocess.run(
+        [sys.executable, "-m", "ruff", "check", *rules, tmp_path], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
 
 
 def test_the_script_overwrites_only_when_asked(script, tmp_path):

@@ -9,7 +9,7 @@ from export_cases import CASES, HOSTILE
 from planted import MASS, REDSHIFT
 from sqlglot import exp
 
-from annotator import InputError, Photometry
+from annotator import InputError, Photometry, survey
 from annotator.export.sql.dialects import DIALECTS
 from annotator.export.targets import TARGETS, export
 
@@ -27,7 +27,7 @@ FUNCTIONS = {
 
 def code(case, dialect, **options):
     query = case.export("sql", dialect=dialect, table="dr1.Object", keep=["id"], **options)
-    return "\n".join(line for line in query.splitlines() if not line.startswith("--"))
+    return "\n".join(line for line in query.splitlines() if not line.lstrip().startswith("-- "))
 
 
 def deepest(text, opening, closing):
@@ -74,9 +74,42 @@ def test_an_independent_parser_finds_names_and_text_intact(dialect):
     assert ("my-db", "select") in {(table.db, table.name.lower()) for table in tree.find_all(exp.Table)}
 
 
-def test_qserv_refuses_a_blend_and_names_the_smaller_option():
-    with pytest.raises(InputError, match=r"limit is 200,000: use a polynomial, ask for fewer --outputs"):
-        CASES["blend"]().export("sql", dialect="qserv")
+def test_qserv_refuses_a_mixture_and_names_the_smaller_option():
+    with pytest.raises(InputError, match=r"limit is 200,000: use a formula trained with --compact"):
+        CASES["mixture"]().export("sql", dialect="qserv")
+    with pytest.raises(InputError, match=r"leave out --plain"):
+        CASES["mixture"]().export("sql", dialect="postgres", plain=True)
+
+
+def test_a_query_for_rubin_is_flat_or_else_names_a_formula_that_is():
+    for dialect in (None, "adql"):
+        assert export("lsst-dc2-z-short", "sql", dialect=dialect).count("SELECT") == 1
+    assert REDSHIFT.export("sql", photometry=survey("rubin")).count("SELECT") == 1
+    with pytest.raises(InputError, match=r"-f lsst-dc2-z-short.*--dialect adql"):
+        export("lsst-dc2-z", "sql")
+    assert "refuses sub-selects" in export("lsst-dc2-z", "sql", dialect="adql")
+
+
+def test_sub_selects_are_few_indented_and_commented():
+    lines = REDSHIFT.export("sql", dialect="postgres", outputs="z_phot").splitlines()
+    places = [place for place, line in enumerate(lines) if line.lstrip().startswith("SELECT")]
+    # The columns; the magnitudes and colours; the result.
+    assert len(places) <= 4
+    for depth, place in enumerate(places):
+        assert lines[place].startswith("  " * depth + "SELECT")
+        assert lines[place - 1].startswith("  " * depth + f"-- Stage {len(places) - depth} of")
+
+
+@pytest.mark.parametrize("to", ["python", "c", "sql", "topcat"])
+def test_exports_state_their_units_and_what_naming_the_columns_leaves_out(cli, to):
+    result = cli("export", "-f", "legacy-bgs-z", "--to", to, "--flux", "F_{band}", "--zeropoint", 23.9)
+    for text in (result.out, result.err):
+        assert "flux: uJy (zero point 23.9)" in text and "extinction" in text
+
+
+def test_without_case_several_formulas_give_their_number_and_say_what_null_does():
+    query = CASES["chain"]().export("sql")
+    assert "AS z_phot_formula" in query and "cannot stand in for a NULL" in query.replace("\n--    ", "")
 
 
 @pytest.mark.parametrize("to", TARGETS)
@@ -104,7 +137,7 @@ def test_the_command_writes_the_query_and_reports_beside_it(cli, tmp_path, diale
     ]
     result = cli(*words)
     assert result.out == export(tmp_path / "z.json", "sql", dialect=dialect, table="t1", keep="id")
-    assert f"{len(result.out):,} characters" in result.err and "g=g_err" in result.err
+    assert f"{len(result.out):,} characters" in result.err and "g=g, r=r" in result.err
     assert cli(*words, "-o", tmp_path / "q.sql").out == "" and (tmp_path / "q.sql").read_text() == result.out
     assert "--overwrite" in cli(*words, "-o", tmp_path / "q.sql", check=False).refusal()
 
@@ -119,6 +152,12 @@ def test_the_command_writes_the_query_and_reports_beside_it(cli, tmp_path, diale
         ("sql --keep id,Z_PHOT", "--prefix"),
         ("sql --limit 0", "from 1"),
         ("sql --table .", "name of a table"),
+        ("sql --where z_phot=='a'", "cannot be compared"),
+        ("sql --plain --outputs z_phot_flag", "gives no flags"),
+        ("sql --plain -f sdss-boss-z --bands u,g,r,i,z", "one at a time"),
+        ("sql --quantiles 0.5", "no closed form"),
+        ("python --where z_phot>1", "only --to sql"),
+        ("python --plain", "does not apply"),
         ("c --function 3d", "letters"),
         ("c --dialect mysql", "does not apply"),
         ("topcat --keep a*", "leave out --keep"),

@@ -9,12 +9,15 @@ import engines
 import numpy as np
 import pytest
 from astropy.io import fits
-from export_cases import CASES, HOSTILE, RANDOM_FORMULAS, Case, built_in, spoiled
+from export_cases import CASES, HOSTILE, RANDOM_FORMULAS, Case, built_in, planted_mixture, spoiled
 from hypothesis import given
 from planted import MASS, REDSHIFT, galaxies
 
-from annotator import Photometry, survey, train_redshift
+from annotator import InputError, Photometry, survey, train_redshift
+from annotator.formula.expression import parse
 from annotator.formula.file import built_in_names
+from annotator.formula.model import MAX_CHAIN
+from annotator.formula.steps import Step
 from annotator.link.binding import bind
 from annotator.link.request import Request
 
@@ -66,15 +69,25 @@ def queryparser(query):
     return ADQLQueryTranslator(query).to_postgresql()
 
 
-def run(database, case, query):
+def run(database, case, query, exact=False):
+    case = case if database.holds_nan else case.without_infinity
     database.load("galaxies", case.table)
     found = database.query(query)
-    case.check(found, np.array(found["id"], int))
+    has_flags = any(name.endswith("_flag") for name in found)
+    (case if has_flags or exact else case.without_errors).check(found, np.array(found["id"], int))
     return found
 
 
 def query_for(case, dialect, **options):
-    return case.export("sql", dialect=dialect, table="galaxies", keep=["id"], **options)
+    return case.export("sql", dialect=dialect, table="galaxies", **{"keep": ["id"]} | options)
+
+
+def anywhere(engine, adql_java, case, dialect, **options):
+    """Run a query in any dialect that has an engine here, or a back end."""
+    query = query_for(case, dialect, **options)
+    if dialect in ENGINES:
+        return run(engine(dialect), case, query, exact=True)
+    return run(engine("postgres"), case, adql_java(query))
 
 
 def selected(case):
@@ -89,6 +102,7 @@ def selected(case):
 
 def promised(case, outputs=None):
     """The ids that a dialect without CASE must return: those with values and no null input."""
+    case = case.without_errors
     program = bind(case.formulas, Request(**case.options))
     wanted = [
         output
@@ -126,9 +140,13 @@ def test_adql_runs_on_postgres_through_the_cds_library(engine, adql_java, name):
     assert sorted(found["id"]) == promised(case).tolist() and len(found["id"]) > 80
 
 
-def test_adql_runs_on_postgres_through_queryparser(engine):
+@pytest.mark.parametrize("distribution", [False, True])
+def test_adql_runs_on_postgres_through_queryparser(engine, distribution):
     case = Case([REDSHIFT, MASS], spoiled(galaxies(200)), {"redshift": "z_spec", "where": "r < 21"})
-    found = run(engine("postgres"), case, queryparser(query_for(case, "adql")))
+    if distribution:
+        case = Case([planted_mixture((2, 2))], case.table, {"probability": ["0.35:"]})
+    outputs = ["z_phot_p1"] if distribution else None
+    found = run(engine("postgres"), case, queryparser(query_for(case, "adql", outputs=outputs)))
     assert sorted(found["id"]) == promised(case).tolist()
 
 
@@ -184,7 +202,7 @@ def test_names_and_text_stay_names_and_text(engine, dialect):
     )
     assert found["id"] == ids[::2].tolist() and found["z_fit"] == (2 * ids[::2]).tolist()
     assert set(found["order"]) == {HOSTILE}
-    case.check(found, ids[::2])
+    (case if engine(dialect).holds_nan else case.without_infinity).check(found, ids[::2])
 
 
 def test_postgres_tells_the_redshift_Z_from_the_band_z_in_a_named_schema(engine):
@@ -211,9 +229,72 @@ def test_first_rows_fewer_outputs_and_a_join_added_by_hand(engine, dialect):
     case, database = CASES["planted"](), engine(dialect)
     database.load("spectra", {"objid": np.arange(5), "quality": np.arange(5) + 10})
     query = query_for(case, dialect, limit=3, outputs=["log_mstar"])
-    query = query.replace("SELECT a.*", "SELECT a.*, s.quality") + "JOIN spectra s ON s.objid = a.id"
-    found = run(database, case, query)
+    query = f"SELECT a.*, s.quality FROM (\n{query}) AS a JOIN spectra s ON s.objid = a.id"
+    found = run(database, case, query, exact=True)
     assert list(found) == ["id", "log_mstar", "quality"] and sorted(found["quality"]) == [10, 11, 12]
+
+
+@pytest.mark.parametrize("dialect", [*ENGINES, "adql", "qserv"])
+def test_a_null_error_costs_no_row(engine, adql_java, dialect):
+    table = {"id": np.arange(30), **galaxies(30)}
+    table["g_err"][::3] = np.nan
+    case = Case([REDSHIFT], table)
+    assert sorted(anywhere(engine, adql_java, case, dialect)["id"]) == list(range(30))
+
+
+@pytest.mark.parametrize("dialect", [*ENGINES, "adql", "qserv"])
+def test_a_condition_on_new_columns_selects_before_the_limit(engine, adql_java, dialect):
+    case = Case([REDSHIFT], spoiled(galaxies(60)))
+    z, flag = (case.without_errors.expected[name] for name in ("z_phot", "z_phot_flag"))
+    wanted = (z > 0.42) & (np.log10(z) < -0.3) & (flag == 0) & (case.table["id"] != 3)
+    case = case.without_errors
+    where = "Z_PHOT > 0.42 and id != 3 and log10(z_phot) < -0.3 and z_phot_flag == 0"
+    found = anywhere(engine, adql_java, case, dialect, where=where, outputs=["z_phot_err"])
+    assert sorted(found["id"]) == np.flatnonzero(wanted & np.isfinite(case.table["g"])).tolist()
+    found = anywhere(engine, adql_java, case, dialect, where="z_phot > 0.47 or not z_phot > 0.33", limit=5)
+    assert len(found["id"]) == 5 and all(abs(float(z) - 0.4) > 0.07 for z in found["z_phot"])
+
+
+@pytest.mark.parametrize("dialect", [*ENGINES, "adql", "qserv"])
+def test_keeping_every_column_gives_each_row_once_and_no_working_column(engine, adql_java, dialect):
+    case = Case([REDSHIFT], spoiled(galaxies(20)), {"where": "id != 3"})
+    found = anywhere(engine, adql_java, case, dialect, keep=["*"])
+    new = [name for name in case.expected if dialect in ENGINES or not name.endswith("flag")]
+    assert list(found) == [*case.table, *new]
+    rows = np.delete(case.table["id"], 3) if dialect in ENGINES else promised(case)
+    assert sorted(found["id"]) == rows.tolist()
+
+
+@pytest.mark.parametrize("dialect", [*ENGINES, "adql", "qserv"])
+@pytest.mark.parametrize("name", ["planted", "asinh", "polynomial"])
+def test_the_plain_query_is_one_select_of_the_galaxies_with_flag_0(engine, adql_java, dialect, name):
+    case = CASES[name]()
+    case = replace(case, options=case.options | {"propagated_error": False}).without_errors
+    query = query_for(case, dialect, plain=True)
+    assert query.count("SELECT") == 1 and "FROM (" not in query
+    found = anywhere(engine, adql_java, case, dialect, plain=True)
+    assert sorted(found["id"]) == np.flatnonzero(case.unflagged).tolist() and len(found["id"]) > 80
+    assert set(found) <= {"id", "z_phot", "log_mstar"}
+
+
+@pytest.mark.parametrize("dialect", [*ENGINES, "adql"])
+def test_a_full_sized_mixture_passes_no_engines_limit(engine, adql_java, dialect):
+    options = {"probability": ["0.35:"]}
+    case = Case([planted_mixture((32, 32, 32)), MASS], spoiled(galaxies(20)), options)
+    found = anywhere(engine, adql_java, case, dialect, where="z_phot_p1 >= 0")
+    assert len(found["id"]) > 80 and "log_mstar" in found
+
+
+@pytest.mark.parametrize("dialect", ENGINES)
+def test_the_longest_chain_runs_or_is_refused(engine, dialect):
+    steps = [Step(f"x{n + 1}", parse(f"sqrt(1 + x{n} * x{n}) - x{n}")) for n in range(MAX_CHAIN - 2)]
+    steps = [Step("x0", parse("mag_i - 19")), *steps, Step("value", steps[-1].name), Step("error", 0.1)]
+    case = Case([replace(REDSHIFT, steps=tuple(steps))], spoiled(galaxies(20)))
+    if dialect == "mysql":
+        with pytest.raises(InputError, match="SELECTs, and the limit is 62"):
+            query_for(case, dialect)
+    else:
+        assert len(run(engine(dialect), case, query_for(case, dialect))["id"]) == len(case.table["id"])
 
 
 def test_an_index_can_serve_the_condition(engine):

@@ -35,7 +35,7 @@ def stilts(program, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("name", ["planted", "legacy", "vectors", "blend"])
+@pytest.mark.parametrize("name", ["planted", "legacy", "vectors", "chain", "mixture"])
 def test_stilts_agrees_with_annotate(stilts, name):
     case = CASES[name]()
     found = stilts(case)

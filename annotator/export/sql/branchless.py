@@ -7,10 +7,10 @@ products with step functions, which are exactly 0 or 1.
 from collections.abc import Sequence
 from dataclasses import replace
 
+from annotator.export.facts import Bounds, Facts, as_bounds, conjuncts
 from annotator.export.rewrite import as_selects, builder_for, rewritten
-from annotator.export.sql.facts import Bounds, Facts, as_bounds, conjuncts
+from annotator.export.spans import span
 from annotator.export.sql.shorten import collected, factored
-from annotator.export.sql.spans import span
 from annotator.formula.expression import COMPARISONS, Expr, Op, apply, names, total, walk
 from annotator.formula.printer import literal
 from annotator.formula.steps import Builder, fill
@@ -25,8 +25,8 @@ _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 Assumed = frozenset[Expr]
 
 
-def without_branches(program: Program, *, flat: bool) -> tuple[Program, list[Expr]]:
-    """The program, and the filters that it needs. With `flat`, repeat as little as possible."""
+def without_branches(program: Program, tests: Sequence[Expr], *, flat: bool) -> tuple[Program, list[Expr]]:
+    """The program, and the filters that it and `tests` need. With `flat`, repeat as little as possible."""
     finite: list[Expr] = []
     measured = {item.name for item in program.inputs if item.kind != "condition"}
 
@@ -35,9 +35,13 @@ def without_branches(program: Program, *, flat: bool) -> tuple[Program, list[Exp
             case Op("select", (Op("finite", (x,)) as test, chosen, _)) if chosen == x:
                 finite.extend([test] if x in measured else [])
                 return x
+            case Op("min" | "max" | "clamp" as name, args) if not flat:
+                # Their arithmetic repeats each argument.
+                return Op(name, tuple(builder.add(f"{hint}_part", arg) for arg in args))
         return operation
 
-    program = rewritten(program, unguarded)
+    outputs = [replace(output, valid=apply("and", output.valid, *tests)) for output in program.outputs]
+    program = rewritten(replace(program, outputs=tuple(outputs)), unguarded)
     arithmetic = _Arithmetic(program, [*finite, *(output.valid for output in program.outputs)], flat)
     outputs = [
         replace(o, value=arithmetic.number(o.value, exact=not flat), valid=True) for o in program.outputs

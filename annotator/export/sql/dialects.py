@@ -1,7 +1,7 @@
 """What differs between the SQL dialects. A new dialect is one more record here."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,6 +12,11 @@ class Dialect:
     layout: Literal["with", "nested", "flat"] = "with"
     #: The most sub-selects that may be nested. More become a WITH list.
     deepest: int = 10_000
+    #: The nesting allowed to a step.
+    nesting: int = 12
+    #: The most SELECTs in a query, and the most columns in one.
+    most_selects: int = 120
+    most_columns: int = 1000
     has_case: bool = True
     #: The two-argument minimum and maximum, if there are any.
     extremes: tuple[str, str] | None = ("LEAST", "GREATEST")
@@ -20,6 +25,10 @@ class Dialect:
     widen: str = "CAST({} AS DOUBLE)"
     #: Whether even 1.0E0 is a decimal, so that a choice between two such numbers would be one too.
     decimal_literals: bool = False
+    #: What makes 1.5 a double, or nothing where it would make no difference.
+    exponent: str = "E0"
+    #: That two columns are equal or both null, in a form that a join can hash or index.
+    same: str = "{0} IS NOT DISTINCT FROM {1}"
     #: A logical or integer column as an integer.
     logical: str = "{}"
     #: A text column without trailing blanks, where comparisons would count them.
@@ -30,6 +39,8 @@ class Dialect:
     limit: str = "LIMIT {}"
     #: A clause that stops the engine from merging a sub-select into its user and so repeating its work.
     fence: str = ""
+    #: The same, for engines that need it only to keep a later WHERE out of the sub-select.
+    filter_fence: str = ""
     table_alias: str = " AS "
     quotes: str = '""'
     #: The case to which unquoted names are folded, where quoted ones are case-sensitive; "any" if unknown.
@@ -44,11 +55,14 @@ class Dialect:
     longest: int = 1_000_000
 
 
+#: What makes any dialect write one SELECT.
+FLAT: dict[str, Any] = {"layout": "flat", "fence": "", "longest": 200_000}
 _ADQL = Dialect(
     layout="nested",
     has_case=False,
     extremes=None,
     widen="1.0E0*{}",
+    same="{0} = {1}",
     trim="{}",
     limit="TOP {}",
     fence="TOP 2147483647",
@@ -56,12 +70,14 @@ _ADQL = Dialect(
 )
 DIALECTS = {
     "adql": _ADQL,
-    "qserv": replace(_ADQL, layout="flat", fence="", folding=None, longest=200_000),
+    "qserv": replace(_ADQL, folding=None, **FLAT),
     "tsql": Dialect(
         layout="nested",
         deepest=31,
+        nesting=9,  # with the steps merged into it, within ten CASEs, which count double
         extremes=None,
         widen="CAST({} AS FLOAT)",
+        same="EXISTS (SELECT {0} INTERSECT SELECT {1})",
         trim="{}",
         limit="TOP {}",
         fence="TOP 9223372036854775807",
@@ -71,6 +87,9 @@ DIALECTS = {
         layout="nested",
         widen="CAST({} AS DOUBLE PRECISION)",
         decimal_literals=True,
+        exponent="",
+        same="ARRAY[{0}] = ARRAY[{1}]",
+        most_columns=1664,
         logical="CAST({} AS INTEGER)",
         element="[{place}]",
         fence="OFFSET 0",
@@ -80,12 +99,22 @@ DIALECTS = {
     "mysql": Dialect(
         layout="nested",
         widen="1.0E0*{}",
+        same="{0} <=> {1}",
+        most_selects=62,
         fence="LIMIT 18446744073709551615",
         quotes="``",
         backslash=("text",),
     ),
-    "sqlite": Dialect(extremes=("MIN", "MAX"), widen="CAST({} AS REAL)", fence="LIMIT -1 OFFSET 0"),
-    "duckdb": Dialect(logical="CAST({} AS INTEGER)", element="[{place}]"),
+    "sqlite": Dialect(
+        nesting=9,  # its parser overflows soon after
+        extremes=("MIN", "MAX"),
+        widen="CAST({} AS REAL)",
+        exponent="",
+        same="{0} IS {1}",
+        most_columns=2000,
+        fence="LIMIT -1 OFFSET 0",
+    ),
+    "duckdb": Dialect(logical="CAST({} AS INTEGER)", element="[{place}]", filter_fence="OFFSET 0"),
     "spark": Dialect(
         logical="CAST({} AS INT)", element="[{index}]", quotes="``", backslash=("text",), doubles_quotes=False
     ),
@@ -101,6 +130,7 @@ DIALECTS = {
         log10="LOG(10, {})",
         widen="CAST({} AS BINARY_DOUBLE)",
         decimal_literals=True,
+        same="DECODE({0}, {1}, 1, 0) = 1",
         limit="FETCH FIRST {} ROWS ONLY",
         fence="OFFSET 0 ROWS",
         table_alias=" ",

@@ -4,13 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from annotator.errors import InputError
+from annotator.export.facts import Facts, conjuncts, tightened
 from annotator.export.rewrite import inlined
-from annotator.export.sql.facts import conjuncts, tightened
 from annotator.export.sql.names import OPERATORS, Names, alias, number
-from annotator.formula.expression import ARITHMETIC, CONDITIONS, LARGEST, Expr, Op, walk
+from annotator.formula.expression import ARITHMETIC, CONDITIONS, LARGEST, Expr, Op, apply, walk
 from annotator.formula.printer import AND, COMPARISON, Syntax, literal, render
 from annotator.link.program import Program
 from annotator.tables.inputs import Input
+
+
+class TooLargeError(InputError):
+    """A query would pass a limit of its dialect."""
+
+
+def check_limit(count: int, limit: int, things: str) -> None:
+    if count > limit:
+        raise TooLargeError(f"the query would have at least {count:,} {things}, and the limit is {limit:,}")
 
 
 def _functions(spelling: Names) -> dict[str, str]:
@@ -25,6 +34,7 @@ def _functions(spelling: Names) -> dict[str, str]:
         "max": f"{greatest}({{}}, {{}})",
         "clamp": f"{least}({greatest}({{}}, {{}}), {{}})",
         "select": "CASE WHEN {} THEN {} ELSE {} END",
+        "select_of_three": "CASE WHEN {} THEN {} WHEN {} THEN {} ELSE {} END",
         "only": "CASE WHEN {} THEN {} END",
         # NaN fails this everywhere: it is unordered, or else counts as the largest number.
         "finite": f"ABS({{}}) < {number(LARGEST)}",
@@ -44,12 +54,11 @@ class Printer:
         self.columns = {item.name: spelling.read(item) for item in program.inputs}
         self.numbers = {item.name for item in program.inputs if item.test is None}
         self.table_syntax = Syntax(
-            number=number,
+            number=lambda value: number(value, spelling.dialect.exponent),
             name=self.columns.__getitem__,
             operators=OPERATORS,
             functions=_functions(spelling),
             truth=("1 = 0", "1 = 1"),
-            tight_products=spelling.dialect.layout == "flat",
         )
         self.layer_syntax = replace(self.table_syntax, name=self._alias)
 
@@ -62,7 +71,7 @@ class Printer:
         return render(expr, self.table_syntax)
 
     def on_layer(self, expr: Expr, within: int = 0) -> str:
-        return render(self._portable(expr, frozenset()), self.layer_syntax, within)
+        return render(self._portable(expr, None), self.layer_syntax, within)
 
     def filter_on_layer(self, test: Expr) -> str:
         return self.on_layer(test, AND)
@@ -80,15 +89,22 @@ class Printer:
         where = tightened(inlined(self.program.where, self.program.steps))
         return [self.filter_on_table(test) for test in conjuncts(where, {})]
 
-    def _portable(self, expr: Expr, raw: frozenset[str]) -> Expr:
-        """The expression without unary minus, which Qserv lacks, and with `raw` columns widened first."""
+    def _portable(self, expr: Expr, raw: frozenset[str] | None) -> Expr:
+        """The expression without unary minus, which Qserv lacks, and on the table with `raw` widened."""
         if not isinstance(expr, Op):
             return expr
+        match expr:
+            case Op("select", (first, a, Op("select", (second, b, c)))) if not isinstance(a, float):
+                expr = Op("select_of_three", (first, a, second, b, c))
+            case Op(">", (Op("select", (str() as test, 0.0, 1.0)), 0.0)) if raw is None:
+                return literal(f"{alias(test)} = 0")
+            case Op("and", parts) if len(merged := Facts(parts).conditions()) < len(parts):
+                return self._portable(apply("and", *merged), raw)
         args = [self._portable(arg, raw) for arg in expr.args]
-        bare = [isinstance(arg, str) and arg in raw for arg in args]
+        bare = [isinstance(arg, str) and arg in (raw or ()) for arg in args]
         if expr.name == "neg":
             return Op("*", (-1.0, args[0]))
-        if expr.name in CONDITIONS or expr.name == "between":
+        if expr.name in CONDITIONS - {"finite"} or expr.name == "between":
             # PostgreSQL uses no index on an integer column that is compared with 3E0.
             return Op(expr.name, tuple(_integer(arg) if any(bare) else arg for arg in args))
         if expr.name == "select" and all(isinstance(arg, float) for arg in args[1:]):
@@ -106,15 +122,7 @@ class Printer:
 
         for step in self.program.steps:
             lengths[step.name] = length(step.expr)
-        self.refuse_beyond_limit(sum(map(length, exprs)))
-
-    def refuse_beyond_limit(self, length: int) -> None:
-        if length > self.spelling.dialect.longest:
-            raise InputError(
-                f"the query would have at least {length:,} characters, and this dialect's limit is "
-                f"{self.spelling.dialect.longest:,}: use a polynomial, ask for fewer --outputs, "
-                "or export one formula at a time."
-            )
+        check_limit(sum(map(length, exprs)), self.spelling.dialect.longest, "characters")
 
 
 def _integer(expr: Expr) -> Expr:

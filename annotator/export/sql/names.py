@@ -15,15 +15,16 @@ _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _TABLE_PART = re.compile(r'"((?:[^"]|"")+)"(?=\.|\Z)|([^.]+)')
 
 
-def number(value: float) -> str:
+def number(value: float, zero_exponent: str = "E0") -> str:
     """A double in every dialect. Some ADQL parsers need the point, and Qserv takes no plus in an exponent."""
     digits, _, exponent = repr(value).partition("e")
-    return f"{digits if '.' in digits else f'{digits}.0'}E{int(exponent or 0)}"
+    return (digits if "." in digits else f"{digits}.0") + (f"E{int(exponent)}" if exponent else zero_exponent)
 
 
 def alias(name: str) -> str:
-    """A step's name as a column. Nearly all reserved words are single words, and no step's name has __."""
-    return name.lower() if "_" in name and name.lower() not in reserved.SQL else f"v__{name.lower()}"
+    """A step's name as a column. Nearly all reserved words are letters alone, and no step's name has __."""
+    name = name.lower()
+    return f"v__{name}" if re.fullmatch(r"[a-z]+|(int|float|utf)\d+", name) or name in reserved.SQL else name
 
 
 class Names:

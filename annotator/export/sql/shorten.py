@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import reduce
 
 from annotator.export.terms import Term, polynomial_terms
-from annotator.formula.expression import Expr, Op, apply, total
+from annotator.formula.expression import Expr, Op, apply
 from annotator.formula.printer import literal
 
 
@@ -53,5 +53,8 @@ def collected(expr: Expr, steps: Mapping[str, Expr]) -> Expr:
     def joined(into: dict[Expr, float], scaled: tuple[dict[Expr, float], float]) -> dict[Expr, float]:
         return into | {x: into.get(x, 0.0) + scaled[1] * c for x, c in scaled[0].items()}
 
-    rounded = [(float(f"{c:.14g}"), x) for x, c in terms(expr).items()]
-    return total([apply("*", c, x) for c, x in sorted(rounded, key=lambda term: term[0] < 0)])
+    result: Expr = 0.0
+    for x, exact in sorted(terms(expr).items(), key=lambda term: term[0] == 1.0):
+        c = float(f"{exact:.14g}")
+        result = apply("-", result, x) if c == -1 else apply("+", result, apply("*", c, x))
+    return result

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from annotator.formula.expression import LARGEST, Expr, Op, apply
 
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 class Bounds(NamedTuple):
@@ -34,8 +34,8 @@ def as_bounds(test: Expr) -> tuple[Expr, Bounds] | None:
     match test:
         case Op("finite", (x,)):
             return x, Bounds(-LARGEST, LARGEST)
-        case Op(operator, (float() as limit, x)) if operator in _MIRRORED:
-            return as_bounds(Op(_MIRRORED[operator], (x, limit)))
+        case Op(operator, (float() as limit, x)) if operator in MIRRORED:
+            return as_bounds(Op(MIRRORED[operator], (x, limit)))
         case Op(">" | ">=" as operator, (x, float() as limit)):
             return x, Bounds(low=limit, open_low=operator == ">")
         case Op("<" | "<=" as operator, (x, float() as limit)):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from annotator.export.sql.facts import Bounds
+from annotator.export.facts import Bounds
 from annotator.formula.expression import Expr, Op
 
 
@@ -25,6 +25,10 @@ def span(expr: Expr, steps: Mapping[str, Bounds]) -> Bounds:
             return Bounds(math.sqrt(max(a.low, 0)), math.sqrt(max(a.high, 0)))
         case "exp", _:
             return Bounds(0.0)
+        case "min", [a, b]:
+            return Bounds(min(a.low, b.low), min(a.high, b.high))
+        case "max", [a, b]:
+            return Bounds(max(a.low, b.low), max(a.high, b.high))
         case (("clamp" | "select"), [_, a, b]):
             return Bounds(min(a.low, b.low), max(a.high, b.high))
     return Bounds()
