@@ -12,7 +12,7 @@ import numpy as np
 
 from annotator.arrays import Array, FloatArray
 from annotator.training.forms.blend import Blend, Shape, blend_inputs
-from annotator.training.forms.optimiser import Adam, Soap
+from annotator.training.forms.optimiser import Adam, Soap, draw, whitening
 
 RATE = 0.015
 #: The number of steps for the largest blend: so many for each row, within these bounds.
@@ -47,9 +47,9 @@ class Descent:
     ) -> None:
         self.rng, self.relative, self.count = rng, relative, shape.relations
         self.blurred, self.fresh = blurred, True
-        self.whitening = _whitening(x)
+        self.whitening = whitening(x)
         self.centre, self.unit = float(np.median(y)), float(y.std()) + 1e-6
-        some = _draw(weights, rng)[:SAMPLE_ROWS]
+        some = draw(weights, rng)[:SAMPLE_ROWS]
         rows = self._rows(x[some], y[some]).astype(float)
         inputs, target = rows[:-2], rows[-2]
         line = np.linalg.lstsq(inputs.T, target, rcond=1e-6)[0]
@@ -105,7 +105,7 @@ class Descent:
 
     def _batches(self, rows: Array, weights: FloatArray, size: int) -> Iterator[Array]:
         while True:
-            drawn = rows.take(_draw(weights, self.rng), axis=1)
+            drawn = rows.take(draw(weights, self.rng), axis=1)
             for end in range(size, len(weights) + 1, size):
                 batch = drawn[:, end - size : end]
                 if self.blurred:
@@ -172,21 +172,6 @@ class Descent:
         levels = gates @ blend_inputs(ridges, x)
         order = np.argsort((levels.max(0) - levels).max(1), kind="stable")
         return Blend(ridges, gates[order[1:]] - gates[order[0]], relations[order])
-
-
-def _draw(weights: FloatArray, rng: np.random.Generator) -> Array:
-    """As many rows as there are, shuffled, each in proportion to its weight: once, if all weigh the same."""
-    ends = np.cumsum(weights)
-    marks = (np.arange(len(ends)) + rng.uniform(0.001, 0.999)) * (ends[-1] / len(ends))
-    return rng.permutation(np.searchsorted(ends[:-1], marks))
-
-
-def _whitening(x: FloatArray) -> FloatArray:
-    """The matrix that takes (1, x) to 1 and nearly uncorrelated variables of unit variance."""
-    mean, spread = x.mean(0), x.std(0) + 1e-3
-    values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(x.T)) / np.outer(spread, spread))
-    matrix = (vectors / np.sqrt(values + 0.02)) @ vectors.T / spread
-    return np.block([[np.ones((1, 1)), np.zeros((1, len(mean)))], [-(matrix @ mean)[:, None], matrix]])
 
 
 def _clusters(points: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:

@@ -1,8 +1,8 @@
-"""Optimisers that move one array, in place, against its gradients."""
+"""What stochastic descents share: optimisers that move an array in place, drawing rows and whitening."""
 
 import numpy as np
 
-from annotator.arrays import Array
+from annotator.arrays import Array, FloatArray
 
 MOMENTUM, SQUARES, BASIS = 0.9, 0.99, 0.98
 STEPS_PER_BASIS = 40
@@ -47,3 +47,18 @@ class Soap(Adam):
         self.mean += (1 - MOMENTUM) * (gradient - self.mean)
         rotated = left.T @ self.mean @ right / self._size(left.T @ gradient @ right)
         self.values -= rate * (left @ rotated @ right.T)
+
+
+def draw(weights: FloatArray, rng: np.random.Generator, count: int | None = None) -> Array:
+    """So many rows, or as many as there are, shuffled, each as often as its share of the weight says."""
+    ends, count = np.cumsum(weights), count or len(weights)
+    marks = (np.arange(count) + rng.uniform(0.001, 0.999)) * (ends[-1] / count)
+    return rng.permutation(np.searchsorted(ends[:-1], marks))
+
+
+def whitening(x: FloatArray) -> FloatArray:
+    """The matrix that takes (1, x) to 1 and nearly uncorrelated variables of unit variance."""
+    mean, spread = x.mean(0), x.std(0) + 1e-3
+    values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(x.T)) / np.outer(spread, spread))
+    matrix = (vectors / np.sqrt(values + 0.02)) @ vectors.T / spread
+    return np.block([[np.ones((1, 1)), np.zeros((1, len(mean)))], [-(matrix @ mean)[:, None], matrix]])
