@@ -1,6 +1,6 @@
 """Accuracy of the default training on the public catalogues, as the tables of docs/accuracy.md.
 
-    python benchmarks/accuracy.py DATA [SET ...] [--seeds 3] [--develop]
+    python benchmarks/accuracy.py DATA [--only SET ...] [--seeds 3] [--develop] [--error-features]
 
 Each formula is trained on a set's _train file and scored on its _test file. With --develop the _test files
 stay closed, and a fifth of each _train file stands in for them.
@@ -24,6 +24,9 @@ SETS = {
     "2SLAQ": ("redshift/2slaq", Photometry(bands=UGRIZ, mag_err="{band}_err"), "z_spec", None),
     "BOSS": ("redshift/boss", Photometry(bands=UGRIZ, mag="MAG_{band}", mag_err="MAGERR_{band}"), "Z", None),
     "DC2": ("redshift/dc2", annotator.survey("dc2"), "redshift", None),
+    "HSC": ("redshift/hsc", Photometry(bands="g,r,i,z,y", mag_err="{band}_err"), "z_spec", None),
+    "CFHTLS": ("redshift/cfhtls", Photometry(bands=UGRIZ, mag_err="{band}_err"), "z_spec", None),
+    "DES": ("redshift/des", Photometry(bands="g,r,i,z,y", mag_err="{band}_err"), "z_spec", None),
     "PHAT0": ("redshift/phat0", Photometry(bands="up,gp,rp,ip,zp,Y,J,H,K,IRAC_1,IRAC_2"), "redshift", None),
     "SDSS": ("mass/sdss", replace(annotator.survey("sdss"), galaxies=None), "LOGMASS", "Z"),
     "COSMOS": (
@@ -55,7 +58,7 @@ FORMATS = {
     "no error columns": ".1f",
     "coefficients": ".0f",
     "with range": ".0f",
-    "CPU s": ".1f",
+    "training s": ".1f",
 }
 
 
@@ -83,7 +86,7 @@ def brightness(formula, table):
         replace(formula.steps[0], name=name, expr=f"mag_{formula.reference}", range=None)
         for name in ("value", "error")
     ]
-    return next(iter(replace(formula, steps=tuple(steps)).predict(table).values()))
+    return next(iter(replace(formula, steps=tuple(steps), components=0).predict(table).values()))
 
 
 def headline(kind, value, truth, error):
@@ -123,42 +126,45 @@ def measure(formula, table, target):
 def run(data, name, seed, develop, **options):
     stem, photometry, target, redshift = SETS[name]
     train, test = tables(data / stem, develop, seed)
-    start = time.process_time()
+    start = time.perf_counter()
     if redshift:
         formula = annotator.train_mass(
             train, target=target, redshift=redshift, photometry=photometry, seed=seed
         )
     else:
         formula = annotator.train_redshift(train, target=target, photometry=photometry, seed=seed, **options)
-    return {"CPU s": time.process_time() - start, **measure(formula, test, target)}
+    return {"training s": time.perf_counter() - start, **measure(formula, test, target)}
+
+
+def parser_for(description, sets):
+    parser = argparse.ArgumentParser(description=description.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", nargs="+", choices=SETS, default=sets)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--develop", action="store_true")
+    return parser
+
+
+def print_table(columns, formats):
+    """Each cell is the mean of a column's runs."""
+    print("| |", " | ".join(columns), "|\n|" + "---|" * (len(columns) + 1))
+    for key, style in formats.items():
+        found = [[row[key] for row in rows if np.isfinite(row.get(key, np.nan))] for rows in columns.values()]
+        if any(found):
+            cells = (format(np.mean(values), style) if values else "" for values in found)
+            print(f"| {key} |", " | ".join(cells), "|")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("sets", nargs="*", default=list(SETS))
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--develop", action="store_true")
+    parser = parser_for(__doc__, ["2SLAQ", "BOSS", "DC2", "PHAT0", "SDSS", "COSMOS", "SCOTCH"])
+    parser.add_argument("--error-features", action="store_true")
     arguments = parser.parse_args()
-    columns = {}
-    for name in arguments.sets:
-        _, photometry, _, redshift = SETS[name]
-        variants = {name: {}}
-        if photometry.has_errors and not redshift:
-            variants[f"{name}, --error-features"] = {"error_features": True}
-        for label, options in variants.items():
-            columns[label] = [
-                run(arguments.data, name, seed, arguments.develop, **options)
-                for seed in range(arguments.seeds)
-            ]
-    print("| |", " | ".join(columns), "|\n|" + "---|" * (len(columns) + 1))
-    for key, style in FORMATS.items():
-        found = [[row[key] for row in rows if np.isfinite(row.get(key, np.nan))] for rows in columns.values()]
-        print(
-            f"| {key} |",
-            " | ".join(format(np.mean(values), style) if values else "" for values in found),
-            "|",
-        )
+    options = {"error_features": arguments.error_features}
+    columns = {
+        name: [run(arguments.data, name, seed, arguments.develop, **options) for seed in range(arguments.seeds)]
+        for name in arguments.only
+    }
+    print_table(columns, FORMATS)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ _LONGEST_PRINTED = 60
 def add_arguments(parser: ArgumentParser) -> None:
     kinds = parser.add_subparsers(dest="kind", required=True)
     redshift = kinds.add_parser("redshift", help="a formula for z_phot")
-    _add_form_options(redshift, ("polynomial", "blend"))
+    _add_form_options(redshift, ("mixture", "polynomial", "blend"))
     redshift.add_argument(
         "--error-features",
         action="store_true",
@@ -27,11 +27,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_evolution_options(redshift)
     add_noise_options(redshift, redshifts=False)
     mass = kinds.add_parser("mass", help="a formula for log M*")
-    _add_form_options(mass, ("linear", "polynomial", "blend"))
+    _add_form_options(mass, ("linear", "polynomial", "blend", "mixture"))
     add_mass_options(mass)
     add_noise_options(mass, redshifts=True)
     other = kinds.add_parser("property", help="a formula for any other column, such as a star-formation rate")
-    _add_form_options(other, ("linear", "polynomial", "blend"))
+    _add_form_options(other, ("linear", "polynomial", "blend", "mixture"))
     other.add_argument("--name", required=True, help="of the new columns: NAME, NAME_err and NAME_flag")
     other.add_argument("--redshift", metavar="COL", help="the galaxies' redshifts, as a further input")
     _add_linear_options(other)
@@ -79,7 +79,7 @@ def _add_form_options(parser: ArgumentParser, forms: tuple[str, ...]) -> None:
         "--form",
         choices=("auto", *forms),
         default="auto",
-        help="auto keeps the simplest within 1%% of the best",
+        help="auto is a mixture for a redshift, and else the simplest within 1%% of the best",
     )
     add("--terms", metavar="N", type=int, help="a polynomial's number of terms")
     add("--degree", metavar="N", type=int, help="a polynomial's highest degree")

@@ -27,7 +27,7 @@ from annotator.training.thin import depth_step
 #: The share of training rows beyond each end of a variable's bulk.
 BULK_SHARE = 0.0005
 #: A formula holds at most so many fitted numbers, those of its training range included.
-MOST_NUMBERS = 1_000
+MOST_NUMBERS = 2_500
 #: Without a redshift, a galaxy gets no value if it is this many magnitudes fainter than the training range.
 FAINT_MARGIN = 0.5
 #: That margin grows by this share of the magnitudes over which the sample thins out.
@@ -56,6 +56,11 @@ class Frame:
     def centres(self) -> list[float]:
         """What was subtracted from each variable."""
         return [uncentred(step.expr)[1] for step in self.steps if step.name in self.variables]
+
+    @property
+    def optional(self) -> list[str]:
+        """The bands that may be missing. The variables end with an indicator for each."""
+        return [band.name for band in self.bands if band.optional]
 
     def limited(self, options: TrainOptions) -> "Frame":
         return replace(self, cap=options.max_coefficients, compact=options.compact, progress=options.progress)

@@ -32,12 +32,14 @@ class MassOptions(RestFrameOptions):
 def train_mass(table: Any, *, options: MassOptions) -> Formula:
     """Learn a formula for the stellar masses in column `target`. The options are those of the command."""
     rng = options.generator()
-    sample, scale = read_mass_sample(table, options)
-    sample = sample.with_validation(lambda part: add_noise(part, options.noise, rng))
+    sample, scale = read_mass_sample(table, options, incomplete=options.tries_mixture)
+    sample = sample.with_validation(lambda part: add_noise(part, options.noise, rng)).parted()
     return options.finished(fit_at_redshift(sample, MASS, scale, rng, options), unit=options.unit)
 
 
-def read_mass_sample(table: Any, options: MassOptions) -> tuple[Sample, MassScale]:
+def read_mass_sample(
+    table: Any, options: MassOptions, *, incomplete: bool = False
+) -> tuple[Sample, MassScale]:
     """The usable rows, with the target in log10 solar masses, and what those masses assume."""
     check_cosmology(options.h0, options.omega_m)
     check_imf(options.imf)
@@ -47,7 +49,7 @@ def read_mass_sample(table: Any, options: MassOptions) -> tuple[Sample, MassScal
         part = part.changed(target=log_solar_masses(part["target"], options.unit, options.h0, options.target))
         return part.with_known_target(np.isfinite(part["target"]), "the mass is missing")
 
-    sample = read_sample(table, options, options.redshift)
+    sample = read_sample(table, options, options.redshift, incomplete=incomplete)
     if sample.target_error > 2:
         raise InputError(
             f"--target-err is in dex whatever the --unit, and cannot be {sample.target_error:g}."

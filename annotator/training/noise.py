@@ -86,8 +86,8 @@ def _with_magnitude_noise(sample: Sample, depths: Sequence[float], rng: np.rando
             "--depths adds noise to true magnitudes, which have no errors: leave the errors out."
         )
     names = [f"mag_{band}" for band in bands]
-    noisy = observe(np.column_stack([sample[name] for name in names]), depths, rng)[0]
-    columns = dict(zip(names, noisy.T, strict=True))
+    noisy = observe(np.nan_to_num(sample.magnitudes, nan=FAINTEST), depths, rng)[0]
+    columns = dict(zip(names, np.where(np.isnan(sample.magnitudes), np.nan, noisy).T, strict=True))
     if "total" in sample.columns:
         columns["total"] = sample["total"] + columns[reference] - sample[reference]
     detected = columns[reference] < FAINTEST

@@ -12,10 +12,13 @@ from annotator.options import Progress, no_progress
 from annotator.training.noise import Noise, noise_record
 from annotator.training.sample import SampleOptions
 
+#: Within fewer coefficients than this, a blend does better than a mixture.
+ROOM_FOR_MIXTURE = 500
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(SampleOptions):
-    form: Literal["auto", "polynomial", "blend", "linear"] = "auto"
+    form: Literal["auto", "mixture", "polynomial", "blend", "linear"] = "auto"
     terms: int | None = None
     degree: int | None = None
     max_coefficients: int | None = None
@@ -25,6 +28,14 @@ class TrainOptions(SampleOptions):
     name: str | None = None
     #: Told of each fit, and each generation, as it ends.
     progress: Progress = no_progress
+
+    @property
+    def tries_mixture(self) -> bool:
+        """If so, the formula can also do without one band."""
+        if self.form != "auto":
+            return self.form == "mixture"
+        roomy = self.max_coefficients is None or self.max_coefficients >= ROOM_FOR_MIXTURE
+        return roomy and not self.compact and self.terms is None and self.degree is None
 
     def generator(self) -> np.random.Generator:
         if self.seed < 0:
@@ -47,3 +58,8 @@ class RestFrameOptions(TrainOptions):
     colour: Sequence[str] | None = None
     split: Sequence[float] | None = None
     redshift_split: float | None = None
+
+    @property
+    def tries_mixture(self) -> bool:
+        own = self.magnitudes or self.colour or self.split is not None or self.redshift_split is not None
+        return self.form == "mixture" if own else super().tries_mixture

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,10 +13,15 @@ from annotator.formula.expression import Expr, apply
 from annotator.formula.model import Formula
 from annotator.formula.steps import Range, Step
 from annotator.science.metrics import residual, scores
+from annotator.training.cores import one_blas_thread
+from annotator.training.distribution import distribution_coefficients, distribution_steps
 from annotator.training.forms.blend import Blend
+from annotator.training.forms.complete import OnMeasured
+from annotator.training.forms.mixture import Mixture
 from annotator.training.forms.selection import Fit, Search, loss_name, losses, simplest
 from annotator.training.frame import Frame
 from annotator.training.match import matched
+from annotator.training.missing import gap_factor, with_gaps
 from annotator.training.noise import added_redshift_scatter
 from annotator.training.rounding import significant
 from annotator.training.sample import Sample
@@ -28,14 +34,16 @@ VALIDATION_SHARE = 0.2
 WIDTH_ROWS = 40_000
 
 
-def room_for_value(frame: Frame) -> int:
+def room_for_value(frame: Frame, *, distribution: bool = False) -> int:
     """The coefficients that are left when the error has its share."""
     error = width_coefficients(frame, affordable_features(frame))
+    error = len(frame.optional) + (distribution_coefficients(frame) if distribution else error)
     if frame.most <= error:
         raise InputError(f"--max-coefficients must be above the {error} that the error needs here.")
     return frame.most - error
 
 
+@one_blas_thread()
 def fit_formula(
     sample: Sample,
     frame: Frame,
@@ -58,23 +66,28 @@ def fit_formula(
         x, y, _ = rows(part)
         return part["target"] - y + fit.predict(x)
 
-    def assemble(fit: Fit, residuals: Residuals) -> Formula:
+    def valued(fit: Fit) -> Frame:
         steps, result = fit.steps(frame.variables)
-        whole = frame.with_steps(*steps, Step("value", apply("+", baseline, result), limits))
-        width, size = width_steps(
-            whole, residuals, _error_features(frame, fit, baseline, residuals), lambda part: value(fit, part)
-        )
-        if (size := size + fit.coefficients) > frame.most:
+        return frame.with_steps(*steps, Step("value", apply("+", baseline, result), limits))
+
+    def width(fit: Fit, residuals: Residuals) -> tuple[list[Step], int]:
+        features = _error_features(frame, fit, baseline, residuals)
+        return width_steps(valued(fit), residuals, features, partial(value, fit))
+
+    def assemble(fit: Fit, steps: list[Step], size: int, factor: Expr = 1.0) -> Formula:
+        if (size := size + len(frame.optional) + fit.coefficients) > frame.most:
             raise InputError(
                 f"this formula needs {size} coefficients: raise --max-coefficients, or leave it out."
             )
-        return replace(whole.formula(width, fit.form), coefficients=size)
+        *steps, error = steps
+        formula = valued(fit).formula([*steps, Step("error", apply("*", error.expr, factor))], fit.form)
+        return replace(formula, coefficients=size)
 
     sample, match = matched(sample)
     training, held_out = _split(sample, rng)
     validation = _within_range(frame, held_out)
     candidates = []
-    for candidate in search(*rows(training)):
+    for candidate in search(*rows(with_gaps(training, frame, rng))):
         candidates.append(candidate)
         frame.progress(1, None)
     misses = [
@@ -83,12 +96,23 @@ def fit_formula(
     measured = losses(frame.quantity, misses, validation.weights)
     kept = candidates[simplest(candidates, measured)]
     fitted, unseen = training.thinned(WIDTH_ROWS), validation.thinned(WIDTH_ROWS)
-    both = fitted.joined(unseen)
-    residuals = Residuals(both, value(kept.fit, both) - both["target"], np.arange(len(both)) >= len(fitted))
-    final = tested = assemble(kept.fit, residuals)
-    if not sample.validation:
-        fit = kept.refit(*rows(sample))
-        final = assemble(fit, residuals.after_refit(value(fit, both) - both["target"]))
+    fit = kept.fit if sample.validation else kept.refit(*rows(with_gaps(sample, frame, rng)))
+    if isinstance(kept.fit, Mixture) and kept.fit.logarithmic:
+        steps = distribution_steps(valued(kept.fit), kept.fit, unseen, partial(value, kept.fit))
+        tested, final = (
+            replace(assemble(one, steps, distribution_coefficients(frame)), components=kept.fit.components)
+            for one in (kept.fit, fit)
+        )
+    else:
+        both = fitted.joined(unseen)
+        residuals = Residuals(
+            both, value(kept.fit, both) - both["target"], np.arange(len(both)) >= len(fitted)
+        )
+        steps, size = width(kept.fit, residuals)
+        gaps = gap_factor(valued(kept.fit).with_steps(*steps), unseen, "error", 1.0)
+        final = tested = assemble(kept.fit, steps, size, gaps)
+        if fit is not kept.fit:
+            final = assemble(fit, *width(fit, residuals.after_refit(value(fit, both) - both["target"])), gaps)
     sizes = [
         {
             "form": item.fit.form,
@@ -110,7 +134,7 @@ def fit_formula(
             "target": sample.names["target"],
             **({"weights": sample.names["weight"]} if "weight" in sample.names else {}),
             **match,
-            "rows": len(sample),
+            "rows": len(sample) + len(sample.incomplete or ()),
             "left_out": dict(sample.left_out),
             "validation_rows": len(held_out),
             "columns": sample.columns_read,
@@ -143,7 +167,7 @@ def _within_range(frame: Frame, sample: Sample) -> Sample:
 def _error_features(frame: Frame, fit: Fit, baseline: Expr, residuals: Residuals) -> list[Expr]:
     """What the size of the error may depend on, the most telling first."""
     # The bands' errors enter the error by propagation alone, so that it is sure to grow with them.
-    variables: list[Expr] = [name for name in frame.variables if not name.startswith("log_err_")]
+    variables: list[Expr] = [name for name in frame.variables if not name.startswith(("log_err_", "no_"))]
     brightness, *others = variables
     if frame.quantity.needs:
         (band,) = (band for band in frame.bands if band.name == frame.reference)
@@ -151,6 +175,9 @@ def _error_features(frame: Frame, fit: Fit, baseline: Expr, residuals: Residuals
     if frame.compact:
         return [brightness, *others]
     result = apply("-", "value", baseline)
+    fit = fit.fit if isinstance(fit, OnMeasured) else fit
+    if isinstance(fit, Mixture):
+        return [apply("log10", fit.root_spread), brightness, result, *others]
     if isinstance(fit, Blend):
         spread, *bends = fit.error_features(significant(np.median(np.abs(residuals.misses)) + 1e-4, 1))
         return [spread, brightness, result, *others, *bends]

@@ -15,6 +15,7 @@ from annotator.science.metrics import SCORES_WITH_UNIT, property_of
 from annotator.science.targets import property_values
 from annotator.training.forms.searches import form_search
 from annotator.training.frame import observed_frame
+from annotator.training.missing import with_optional_bands
 from annotator.training.noise import add_noise
 from annotator.training.options import RestFrameOptions
 from annotator.training.pipeline import fit_formula
@@ -41,19 +42,22 @@ def train_property(table: Any, *, options: PropertyOptions) -> Formula:
         part = part.with_known_target(np.isfinite(part["target"]), "the target is missing")
         return add_noise(part, options.noise, rng)
 
-    sample = read_sample(table, options, options.redshift).with_validation(usable)
+    sample = read_sample(table, options, options.redshift, incomplete=options.tries_mixture)
+    sample = sample.with_validation(usable)
     quantity = property_of(options.name, sample["target"], needs)
     if not quantity.outlier:
         raise InputError(f"column {options.target} has one value throughout: there is nothing to learn.")
     # The fitters' tolerances suit numbers like magnitudes, so any other target gets a new unit.
     unit = 1.0 if 0.01 <= quantity.outlier <= 3 else float(f"1e{round(np.log10(quantity.outlier / 0.3))}")
-    sample = sample.with_validation(lambda part: part.changed(target=part["target"] / unit))
+    sample = sample.with_validation(lambda part: part.changed(target=part["target"] / unit)).parted()
     sample = replace(sample, target_error=sample.target_error / unit)
     fitted = replace(quantity, outlier=quantity.outlier / unit)
     if needs:
         formula = fit_at_redshift(sample, fitted, None, rng, options)
     else:
         frame = observed_frame(sample, fitted).limited(options)
+        if options.tries_mixture:
+            frame = with_optional_bands(frame, sample)
         formula = fit_formula(sample, frame, form_search(options, frame, rng), rng)
     return options.finished(replace(_multiplied(formula, unit), quantity=quantity))
 

@@ -13,6 +13,7 @@ from annotator.training.forms.gaz import fit_gaz
 from annotator.training.forms.searches import form_search
 from annotator.training.frame import observed_frame
 from annotator.training.genetic import Evolution
+from annotator.training.missing import with_optional_bands
 from annotator.training.noise import add_noise
 from annotator.training.options import TrainOptions
 from annotator.training.pipeline import fit_formula
@@ -26,6 +27,10 @@ class RedshiftOptions(TrainOptions):
     method: Literal["gaz"] | None = None
     evolution: Evolution | None = None
 
+    @property
+    def tries_mixture(self) -> bool:
+        return not self.method and super().tries_mixture
+
 
 @keywords
 def train_redshift(table: Any, *, options: RedshiftOptions) -> Formula:
@@ -35,8 +40,11 @@ def train_redshift(table: Any, *, options: RedshiftOptions) -> Formula:
         raise InputError('evolution goes with method="gaz".')
     if options.method and (options.weights or options.match is not None):
         raise InputError("--method gaz weights no galaxy above another: leave out --weights and --match.")
-    sample = read_redshift_sample(table, options).with_validation(lambda s: add_noise(s, options.noise, rng))
+    sample = read_redshift_sample(table, options, incomplete=options.tries_mixture)
+    sample = sample.with_validation(lambda part: add_noise(part, options.noise, rng)).parted()
     frame = observed_frame(sample, REDSHIFT, error_features=options.error_features).limited(options)
+    if options.tries_mixture:
+        frame = with_optional_bands(frame, sample)
     limits = redshift_limits(sample)
     if options.method:
         return options.finished(
@@ -45,9 +53,9 @@ def train_redshift(table: Any, *, options: RedshiftOptions) -> Formula:
     return options.finished(fit_formula(sample, frame, form_search(options, frame, rng), rng, limits=limits))
 
 
-def read_redshift_sample(table: Any, options: SampleOptions) -> Sample:
+def read_redshift_sample(table: Any, options: SampleOptions, *, incomplete: bool = False) -> Sample:
     reason = f"the redshift is a sentinel, or not between 0 and {HIGHEST_REDSHIFT:g}"
-    sample = read_sample(table, options)
+    sample = read_sample(table, options, incomplete=incomplete)
     return sample.with_validation(lambda part: part.with_known_target(is_redshift(part["target"]), reason))
 
 

@@ -18,6 +18,7 @@ from annotator.training.forms.redshift_split import split_by_redshift
 from annotator.training.forms.searches import form_search
 from annotator.training.forms.selection import Candidate, Search
 from annotator.training.frame import Frame, colour_name, colours, range_of, start_frame
+from annotator.training.missing import with_optional_bands
 from annotator.training.options import RestFrameOptions
 from annotator.training.pipeline import fit_formula
 from annotator.training.sample import Sample
@@ -49,6 +50,8 @@ def fit_at_redshift(
         search = _linear_search(frame, options.split)
     else:
         frame = _colour_frame(sample, quantity, scale).limited(options)
+        if options.tries_mixture:
+            frame = with_optional_bands(frame, sample)
         search = form_search(options, frame, rng, parts=1 if options.redshift_split is None else 2)
     # For mass the form gives the mass-to-light ratio, and the luminosity is never held at an edge.
     return fit_formula(

@@ -9,7 +9,7 @@ import numpy as np
 from annotator.arrays import Array, FloatArray
 from annotator.catalogue.reading import Reader
 from annotator.errors import InputError
-from annotator.formula.expression import LARGEST, apply
+from annotator.formula.expression import LARGEST, apply, total
 from annotator.formula.photometry import SDSS_SOFTENING, Photometry
 from annotator.link.fitting import as_spelt
 from annotator.link.linker import Linker
@@ -24,6 +24,8 @@ FEWEST_ROWS = 50
 HEAVIEST = 3.0
 #: So many galaxies, drawn at random, stand for the table that is to be matched.
 CATALOGUE_ROWS = 100_000
+#: A program has no NaN of its own, so it gives this for a missing magnitude.
+_ABSENT = -LARGEST
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +67,8 @@ class Sample:
     validation: "Sample | None" = None
     #: Galaxies of the table that is to be matched, in random order. They have only photometry.
     catalogue: "Sample | None" = None
+    #: The rows that lack one band, whose `mag_B` is NaN, once `parted` has set them aside.
+    incomplete: "Sample | None" = None
     target_error: float = 0.0
 
     def __len__(self) -> int:
@@ -89,7 +93,7 @@ class Sample:
     def weights(self) -> FloatArray:
         """For fitting the value. Matching only adds weight, so that every galaxy is still fitted."""
         weights = self.given_weights + self.columns.get("smooth_match", 0.0)
-        weights = np.minimum(weights, HEAVIEST)
+        weights = np.minimum(weights, HEAVIEST) * self.columns.get("share", 1.0)
         return np.asarray(weights / weights.mean())
 
     @property
@@ -114,8 +118,21 @@ class Sample:
     def thinned(self, most: int) -> "Sample":
         return self.take(np.arange(0, len(self), (len(self) - 1) // most + 1))
 
-    def joined(self, other: "Sample") -> "Sample":
-        return self.changed(**{name: np.concatenate([self[name], other[name]]) for name in self.columns})
+    def joined(self, *others: "Sample") -> "Sample":
+        """A weight that only some of the samples have is 1 in the rest."""
+        parts = self, *others
+        columns = {
+            name: np.concatenate([part.columns.get(name, np.ones(len(part))) for part in parts])
+            for name in dict.fromkeys(name for part in parts for name in part.columns)
+        }
+        return self.changed(**columns)
+
+    def parted(self) -> "Sample":
+        """The complete rows, with the others as `incomplete`."""
+        if not (lacking := np.isnan(self.magnitudes).any(1)).any():
+            return self
+        self.keeping(~lacking, "a band is missing").checked()
+        return replace(self.take(~lacking), incomplete=self.take(lacking))
 
     def with_validation(self, change: Callable[["Sample"], "Sample"]) -> "Sample":
         """Make the same change to these rows and to the validation rows."""
@@ -149,11 +166,16 @@ class Sample:
         return self
 
 
-def read_sample(source: Any, options: SampleOptions, redshift: str | None = None) -> Sample:
-    """The rows with usable photometry. The values of the target and the redshift are not checked."""
+def read_sample(
+    source: Any, options: SampleOptions, redshift: str | None = None, *, incomplete: bool = False
+) -> Sample:
+    """The rows with usable photometry, and with `incomplete` those that lack one band but the reference.
+
+    The values of the target and the redshift are not checked.
+    """
     wanted = {"target": options.target, "redshift": redshift, "weight": options.weights}
     column = options.target_err if isinstance(options.target_err, str) else None
-    sample = _read_rows(source, options, {**wanted, "target error": column})
+    sample = _read_rows(source, options, {**wanted, "target error": column}, gaps=int(incomplete))
     columns = dict(sample.columns)
     size = _target_error(columns.pop("target error", None), options.target_err)
     sample = replace(sample, columns=columns, target_error=size)
@@ -187,7 +209,7 @@ def _drawn(reader: Reader) -> dict[str, FloatArray]:
     """Random galaxies of a table that may not fit in memory."""
     rng, kept = np.random.default_rng(0), dict[str, FloatArray]()
     for block in reader.blocks():
-        block["lot"] = rng.random(len(block["selected"])) - block["selected"] * block["complete"]
+        block["lot"] = rng.random(len(block["selected"])) - block["selected"] * (block["gaps"] == 0)
         kept = {name: np.concatenate([kept.get(name, []), values]) for name, values in block.items()}
         first = kept["lot"].argsort()[:CATALOGUE_ROWS]
         kept = {name: values[first] for name, values in kept.items()}
@@ -201,6 +223,7 @@ def _read_rows(
     options: SampleOptions,
     wanted: Mapping[str, str | None],
     read: Callable[[Reader], dict[str, FloatArray]] = Reader.whole,
+    gaps: int = 0,
 ) -> Sample:
     photometry = options.photometry
     if photometry is None or len(photometry.bands) < 2:
@@ -217,7 +240,9 @@ def _read_rows(
 
     reader = Reader.open(source, options, define)
     columns, program = read(reader), reader.program
-    selected, complete = columns.pop("selected") > 0, columns.pop("complete") > 0
+    selected, complete = columns.pop("selected") > 0, columns.pop("gaps") <= gaps
+    for name in (f"mag_{band}" for band in photometry.bands):
+        columns[name] = np.where(columns[name] == _ABSENT, np.nan, columns[name])
     found = {item.kind: item.label for item in program.inputs if item.kind in wanted}
     sample = Sample(
         columns, reader.photometry or photometry, reference, softening, found, program.columns_read
@@ -237,7 +262,7 @@ def _without_placeholders(sample: Sample) -> Sample:
     for name in (f"mag_{band}" for band in sample.bands):
         values = sample[name]
         if (own := placeholders(values)).any():
-            faint = own & (values > np.median(values[~own]))
+            faint = own & (values > np.nanmedian(values[~own]))
             sample, marked = (
                 sample.changed(**{name: np.where(faint, UNDETECTED, values)}),
                 marked | own & ~faint,
@@ -275,16 +300,18 @@ def _add_bands(
     linker = reader.linker
     found = {band: _measure(linker, photometry, band, softening.get(band)) for band in photometry.bands}
     for band, item in found.items():
-        reader.add(f"mag_{band}", apply("select", item.detected, item.value, UNDETECTED))
+        magnitude = apply("select", item.detected, item.value, UNDETECTED)
+        reader.add(f"mag_{band}", apply("select", item.present, magnitude, _ABSENT))
         if photometry.has_errors:
             reader.add(f"err_{band}", apply("select", item.error_known, item.error, 0.0))
-    present = [item.present for item in found.values()]
+    present = [found[reference].present]
     if (photometry.total_mag or photometry.total_flux) and not photometry.scale_to_total:
         band = photometry.bands[photometry.index(photometry.total_band or reference)]
         whole = measure_total(linker, photometry, band, softening.get(band))
-        total = apply("+", found[reference].value, apply("-", whole.value, found[band].value))
+        light = apply("+", found[reference].value, apply("-", whole.value, found[band].value))
         reader.add(
-            "total", apply("select", apply("and", whole.detected, found[band].detected), total, UNDETECTED)
+            "total", apply("select", apply("and", whole.detected, found[band].detected), light, UNDETECTED)
         )
-        present.append(whole.present)
-    reader.add("complete", apply("select", apply("and", *present), 1.0, 0.0))
+        present += [whole.present, found[band].present]
+    gaps = total([apply("select", item.present, 0.0, 1.0) for item in found.values()])
+    reader.add("gaps", apply("select", apply("and", *present), gaps, 2.0))

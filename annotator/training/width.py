@@ -103,7 +103,7 @@ def width_steps(
         error = apply("exp", "log_width")
     # A target that was computed from the same magnitudes shares their noise, which residuals then hide.
     floored = not frame.quantity.relative
-    shifts = _shifts(frame, sample, value) if floored or sample.photometry.has_errors else []
+    shifts = noise_steps(frame, sample, value) if floored or sample.photometry.has_errors else []
     steps += shifts
     squares = total([apply("*", shift.name, shift.name) for shift in shifts])
     if sample.photometry.has_errors:
@@ -123,7 +123,7 @@ def width_steps(
     return [*steps, Step("error", error)], width_coefficients(frame, len(features))
 
 
-def _shifts(frame: Frame, sample: Sample, value: Callable[[Sample], FloatArray]) -> list[Step]:
+def noise_steps(frame: Frame, sample: Sample, value: Callable[[Sample], FloatArray]) -> list[Step]:
     """For each band, its error times the value's typical slope."""
     sample = sample.thinned(1000)
     errors = [fill("min(e, most)", e=f"err_{band.name}", most=LARGEST_ERROR) for band in frame.bands]
@@ -139,6 +139,12 @@ def _shifts(frame: Frame, sample: Sample, value: Callable[[Sample], FloatArray])
     return steps
 
 
+def covering(sizes: FloatArray, weights: FloatArray) -> float:
+    """The size that 68% of new galaxies will stay within, given those of the held-out rows."""
+    # A new galaxy ranks among one more than the held-out rows, and those chose the fit that suits them.
+    return quantile(sizes, min(COVERAGE * (1 + (len(sizes) < FEW_HELD_OUT) * 1.5 / len(sizes)), 1), weights)
+
+
 def _log_width(
     x: FloatArray, names: list[str], sizes: FloatArray, residuals: Residuals
 ) -> tuple[float, Expr]:
@@ -151,9 +157,7 @@ def _log_width(
         shape = design[held_out] @ values
         values *= 1 + _quantile_line(shape[:, None], sizes[held_out] - shape, weights[held_out])[1]
     excess = sizes - design @ values
-    # A new galaxy ranks among one more than the held-out rows, and those chose the fit that suits them.
-    share = min(COVERAGE * (1 + residuals.are_few * 1.5 / held_out.sum()), 1)
-    level = quantile(excess[held_out], share, weights[held_out])
+    level = covering(excess[held_out], weights[held_out])
     values[0] += level
     loss = np.average((excess - level) * (COVERAGE - (excess < level)), weights=weights)
     line = linear(values, names, 0.002 / (np.sqrt((design**2).mean(0)) + 0.01))

@@ -25,6 +25,8 @@ LOWEST_LOGIT = -20.0
 MOST_REPEATED = 6
 #: A mixture of fewer coefficients has two layers and three components, and a larger one three and five.
 SMALL = 700
+#: The numbers that limit the centres and the widths.
+LIMITS = 4
 
 
 class Layout(NamedTuple):
@@ -51,13 +53,13 @@ class Layout(NamedTuple):
 class Mixture:
     #: A row for each unit: its constant, then its slopes on the layer before and on any repeated indicators.
     layers: tuple[FloatArray, ...]
-    #: How many of the variables, at their end, are 1 for a missing band and else 0.
-    indicators: int
     #: The distribution is of ln(1 + value).
     logarithmic: bool
     #: The limits of the centres, and of the logarithms of the widths.
     centres: tuple[float, float]
     log_widths: tuple[float, float]
+    #: Each unit is 1 + r h / sqrt(1 + r²) instead, which learns more and costs more. It has no steps.
+    gated: bool = False
     form = "mixture"
 
     @property
@@ -66,7 +68,7 @@ class Mixture:
 
     @property
     def coefficients(self) -> int:
-        return sum(layer.size for layer in self.layers) + 4
+        return sum(layer.size for layer in self.layers) + LIMITS
 
     @property
     def repeated(self) -> int:
@@ -78,12 +80,18 @@ class Mixture:
         outputs = np.hstack([self._outputs(x[start : start + 1024].T) for start in range(0, len(x), 1024)])
         logits, centres, log_widths = np.split(outputs, 3)
         weights = np.exp(np.maximum(logits - logits.max(0), LOWEST_LOGIT))
-        return weights / weights.sum(0), centres.clip(*self.centres), np.exp(log_widths.clip(*self.log_widths))
+        return (
+            weights / weights.sum(0),
+            centres.clip(*self.centres),
+            np.exp(log_widths.clip(*self.log_widths)),
+        )
 
     def _outputs(self, x: FloatArray) -> FloatArray:
         sums = self.layers[0][:, :1] + self.layers[0][:, 1:] @ x
         for layer in self.layers[1:]:
-            inputs = np.vstack([sums + np.sqrt(1 + sums * sums), x[len(x) - self.repeated :]])
+            roots = np.sqrt(1 + sums * sums)
+            units = 1 + sums * (sums + roots) / roots if self.gated else sums + roots
+            inputs = np.vstack([units, x[len(x) - self.repeated :]])
             sums = layer[:, :1] + layer[:, 1:] @ inputs
         return np.asarray(sums)
 

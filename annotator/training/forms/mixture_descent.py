@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from annotator.arrays import Array, FloatArray
+from annotator.training.forms.complete import is_complete
 from annotator.training.forms.mixture import Layout, Mixture
 from annotator.training.forms.optimiser import Soap, draw, whitening
 
@@ -43,7 +44,7 @@ class Scaling:
     @classmethod
     def of(cls, x: FloatArray, y: FloatArray, indicators: int) -> "Scaling":
         matrix, end = np.eye(1 + x.shape[1]), x.shape[1] - indicators
-        matrix[: end + 1, : end + 1] = whitening(x[~x[:, end:].any(1), :end])
+        matrix[: end + 1, : end + 1] = whitening(x[is_complete(x, indicators), :end])
         return cls(matrix, indicators, float(np.median(y)), float(y.std()) + 1e-4)
 
     @property
@@ -97,7 +98,7 @@ def random_mixture(
     layers[-1][count:, 0] = np.concatenate([(quantiles - scaling.centre) / scaling.unit, [-1.2] * count])
     low, high = np.array([y.min() - REACH * scaling.unit, y.max() + REACH * scaling.unit]).round(4).tolist()
     narrowest, widest = (np.log(scaling.unit) + np.array([NARROWEST, WIDEST])).round(1).tolist()
-    return Mixture(scaling.unscaled(layers), scaling.indicators, logarithmic, (low, high), (narrowest, widest))
+    return Mixture(scaling.unscaled(layers), logarithmic, (low, high), (narrowest, widest))
 
 
 def descend(
@@ -114,7 +115,7 @@ def descend(
     layers = scaling.scaled(start.layers)
     optimisers = [Soap(layer) for layer in layers]
     for rate, batch in zip(schedule.rates(), _batches(scaling, rows, schedule, rng), strict=False):
-        for optimiser, gradient in zip(optimisers, gradients(layers, *batch), strict=True):
+        for optimiser, gradient in zip(optimisers, gradients(layers, *batch, start.gated), strict=True):
             optimiser.step(gradient, rate)
             if schedule.decay:
                 optimiser.values[:, 1:] *= 1 - rate * schedule.decay
@@ -139,7 +140,7 @@ def _batches(
             yield batch[: len(scaling.matrix)], batch[len(scaling.matrix) :]
 
 
-def gradients(layers: list[Array], inputs: Array, targets: Array) -> list[Array]:
+def gradients(layers: list[Array], inputs: Array, targets: Array, gated: bool) -> list[Array]:
     """Of -ln(likelihood), summed over the galaxies and averaged over the draws of their targets."""
     seen, slopes = [inputs], []
     for layer, following in zip(layers, layers[1:], strict=False):
@@ -149,10 +150,15 @@ def gradients(layers: list[Array], inputs: Array, targets: Array) -> list[Array]
         roots = sums * sums
         roots += 1
         np.sqrt(roots, out=roots)
-        sums += roots
-        sums *= 0.5
-        np.subtract(sums, 0.5, out=units)
-        slopes.append(np.divide(sums, roots, out=roots))
+        halves = sums + roots
+        halves *= 0.5
+        slope = halves / roots
+        if gated:
+            np.multiply(sums, slope, out=units)
+            slope += (slope - 0.5) / (roots * roots)
+        else:
+            np.subtract(halves, 0.5, out=units)
+        slopes.append(slope)
         seen.append(after)
     pull = _output_gradients(layers[-1] @ seen[-1], targets)
     found = [pull @ seen.pop().T]

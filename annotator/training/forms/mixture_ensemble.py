@@ -4,12 +4,13 @@ One mixture learns the accidents of its training galaxies, and the mean of sever
 formula learns from targets that the ensemble draws for a great many galaxies like the training ones.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from annotator.arrays import FloatArray
 from annotator.training.cores import on_all_cores
+from annotator.training.forms.complete import is_complete
 from annotator.training.forms.mixture import Layout, Mixture
 from annotator.training.forms.mixture_descent import Scaling, Schedule, descend, random_mixture
 from annotator.training.forms.optimiser import draw
@@ -44,7 +45,7 @@ class Distillation:
         """The rounded mixture for these rows. A second call goes on from where the first ended."""
         target = np.log1p(y) if self.logarithmic else y
         scaling = Scaling.of(x, target, self.indicators)
-        complete = np.flatnonzero(~x[:, x.shape[1] - self.indicators :].any(1))
+        complete = np.flatnonzero(is_complete(x, self.indicators))
         galaxies, some = min(len(complete), MOST_GALAXIES), complete[:: len(complete) // SAMPLE_ROWS + 1]
         batch = int(np.clip(galaxies // 12, 64, 512))
 
@@ -66,7 +67,7 @@ class Distillation:
 
         def member(place: int) -> tuple[Mixture, FloatArray]:
             rng = generators[place]
-            first = self.members[place] if self.members else start(larger, rng)
+            first = self.members[place] if self.members else replace(start(larger, rng), gated=True)
             fitted = descend(first, scaling, rows, schedule, rng)
             return fitted, drawn_targets(fitted, drawn, rng)
 

@@ -9,6 +9,9 @@ from annotator.arrays import FloatArray
 from annotator.errors import InputError
 from annotator.training.forms.blend import Shape
 from annotator.training.forms.blend_descent import Descent
+from annotator.training.forms.complete import is_complete, on_complete_rows
+from annotator.training.forms.mixture import LIMITS, Layout
+from annotator.training.forms.mixture_ensemble import Distillation
 from annotator.training.forms.polynomial import fit_robustly, gram_matrix, monomials, trusted
 from annotator.training.forms.selection import Candidate, Fit, Search
 from annotator.training.forms.subsets import Subsets
@@ -23,7 +26,9 @@ SIZES_BESIDE_BLENDS = (5, 10, 20, 40)
 BLEND_SHARES = (0.1, 0.22, 0.48, 1.0)
 #: Bends are used many times each, so without steps of their own they would make the text long.
 COMPACT_SHAPES = tuple(Shape(relations, bends=0) for relations in (2, 3, 5, 7))
-ROWS_PER_COEFFICIENT = 5
+ROWS_PER_COEFFICIENT, LARGEST_BLEND = 5, 850
+#: A mixture learns from its ensemble, so it may be large for its galaxies. More would only be slower.
+MIXTURE_PER_GALAXY, SMALLEST_MIXTURE = 0.5, 200
 #: More rows than this would choose the same terms.
 CHOOSING_ROWS = 100_000
 #: The terms, of lowest degree, of the fit that finds wrong targets.
@@ -34,21 +39,35 @@ def form_search(options: TrainOptions, frame: Frame, rng: np.random.Generator, *
     """Candidates of which `parts` fit in one formula, beside the error."""
     form, terms, degree, relative = options.form, options.terms, options.degree, frame.quantity.relative
     if form == "linear":
-        raise InputError("--form linear needs the galaxies' own redshifts: choose polynomial or blend.")
-    most = max((room_for_value(frame) - (parts - 1)) // parts, 1)
+        raise InputError("--form linear needs the galaxies' own redshifts: choose another form.")
+    most = max(
+        (room_for_value(frame, distribution=relative and options.tries_mixture) - (parts - 1)) // parts, 1
+    )
     if terms is not None or degree is not None:
-        if form == "blend":
+        if form in ("blend", "mixture"):
             raise InputError(
-                "--terms and --degree describe a polynomial: size a blend with --max-coefficients."
+                f"--terms and --degree describe a polynomial: size a {form} with --max-coefficients."
             )
         form = "polynomial"
+    if form == "mixture" and frame.compact:
+        raise InputError("a mixture has layers, which need sub-queries: leave out --compact or --form.")
 
     def search(x: FloatArray, y: FloatArray, weights: FloatArray) -> Iterator[Candidate]:
+        if not options.tries_mixture:
+            yield from plain(x, y, weights)
+            return
+        # A redshift always gets a distribution. For anything else the simpler forms compete.
+        if form == "auto" and not relative:
+            yield from on_complete_rows(plain, len(frame.optional))(x, y, weights)
+        distillation = Distillation(_layout(frame, x, most), len(frame.optional), relative, rng.spawn(1)[0])
+        yield Candidate(distillation.fit(x, y, weights), distillation.fit)
+
+    def plain(x: FloatArray, y: FloatArray, weights: FloatArray) -> Iterator[Candidate]:
         if form != "blend":
             sizes = POLYNOMIAL_SIZES if form == "polynomial" and not frame.compact else SIZES_BESIDE_BLENDS
             yield from _polynomials(x, y, weights, sizes, most, terms, degree)
         if form != "polynomial":
-            trials = [(shape, False) for shape in _shapes(frame, len(x), most, required=form == "blend")]
+            trials = [(shape, False) for shape in _shapes(frame, x, most, required=form == "blend")]
             if trials and relative:
                 # Blurring helps where rows are few for the detail there is, and harms where they are not.
                 trials.append((trials[-1][0], True))
@@ -89,15 +108,23 @@ def _polynomials(
         yield Candidate(fit, partial(refit, fit.coefficients))
 
 
-def _shapes(frame: Frame, rows: int, most: int, *, required: bool) -> list[Shape]:
-    variables = len(frame.variables)
+def _layout(frame: Frame, x: FloatArray, most: int) -> Layout:
+    variables, indicators = x.shape[1], len(frame.optional)
+    useful = max(MIXTURE_PER_GALAXY * is_complete(x, indicators).sum(), SMALLEST_MIXTURE + 12 * variables)
+    if not (layout := Layout.largest(variables, indicators, min(most, round(useful)) - LIMITS)):
+        raise InputError("a mixture needs more coefficients: raise --max-coefficients, or use --form blend.")
+    return layout
+
+
+def _shapes(frame: Frame, x: FloatArray, most: int, *, required: bool) -> list[Shape]:
+    rows, variables = x.shape
     smallest = Shape(2, 0).coefficients(variables)
     if required and most < smallest:
         raise InputError(
             f"the smallest blend needs {smallest - most} more coefficients: "
             "raise --max-coefficients, or use --form polynomial."
         )
-    most = min(most, max(rows // ROWS_PER_COEFFICIENT, smallest * required))
+    most = min(most, LARGEST_BLEND, max(rows // ROWS_PER_COEFFICIENT, smallest * required))
     if frame.compact:
         return [shape for shape in COMPACT_SHAPES if shape.coefficients(variables) <= most]
     shapes = [Shape.largest(variables, round(share * most)) for share in BLEND_SHARES]
