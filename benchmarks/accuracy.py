@@ -161,7 +161,9 @@ def main():
     arguments = parser.parse_args()
     options = {"error_features": arguments.error_features}
     columns = {
-        name: [run(arguments.data, name, seed, arguments.develop, **options) for seed in range(arguments.seeds)]
+        name: [
+            run(arguments.data, name, seed, arguments.develop, **options) for seed in range(arguments.seeds)
+        ]
         for name in arguments.only
     }
     print_table(columns, FORMATS)

@@ -3,7 +3,7 @@
     s_k = stretch × scale_k,   error = stretch × half_width
 
 The stretch makes the error cover 68% of held-out galaxies, with every band and without each. It grows where
-training galaxies are few, and where a galaxy's magnitudes are noisier than those of training galaxies like it.
+training galaxies are few, and where a galaxy's magnitudes are noisier than is usual at its brightness.
 """
 
 import math
@@ -36,13 +36,15 @@ def distribution_coefficients(frame: Frame) -> int:
 def distribution_steps(
     frame: Frame, mixture: Mixture, held_out: Sample, value: Callable[[Sample], FloatArray]
 ) -> list[Step]:
-    """The steps sK and `error`, for a frame that ends in the value of a mixture that did not see these rows."""
+    """The steps sK and `error`, after the value of a mixture that did not see these rows."""
     steps, weights = _half_width(mixture), held_out.error_weights
     gains: list[Expr] = [1.0]
     if held_out.photometry.has_errors:
         steps += _noise(frame, held_out, noise_steps(frame, held_out, value))
-        gain = "sqrt((floor * half_width * half_width + noise) / (floor * half_width * half_width + usual_noise))"
-        gains = [fill(f"select(has_errors > 0, {gain}, 1)", floor=float(floor)) for floor in FLOORS]
+        gain = "sqrt((floor * h * h + noise) / (floor * h * h + usual_noise))"
+        gains = [
+            fill(f"select(has_errors > 0, {gain}, 1)", floor=float(floor), h="half_width") for floor in FLOORS
+        ]
     wanted = ["value", "half_width", distance := beyond(frame.steps, compact=False), *gains]
     values, widths, distances, *found = frame.with_steps(*steps).values(held_out, wanted).T
     ratios = [(np.abs(values - held_out["target"]) + 1e-9) / (widths * gain) for gain in found]
@@ -81,7 +83,7 @@ def _half_width(mixture: Mixture) -> list[Step]:
 
 
 def _noise(frame: Frame, sample: Sample, shifts: list[Step]) -> list[Step]:
-    """The variance that the magnitudes' errors give the value, and that which is usual at these magnitudes."""
+    """The variance that the magnitudes' errors give the value, and what is usual at these magnitudes."""
     names, usual = [f"mag_{band.name}" for band in frame.bands], []
     columns = frame.with_steps(*shifts).values(sample, [*names, *(shift.name for shift in shifts)]).T
     for name, magnitudes, sizes in zip(names, *np.split(columns, 2), strict=True):

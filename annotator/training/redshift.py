@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from annotator.errors import InputError
 from annotator.formula.model import Formula
 from annotator.formula.quantity import REDSHIFT
@@ -11,7 +13,7 @@ from annotator.options import keywords
 from annotator.science.targets import HIGHEST_REDSHIFT, is_redshift
 from annotator.training.forms.gaz import fit_gaz
 from annotator.training.forms.searches import form_search
-from annotator.training.frame import observed_frame
+from annotator.training.frame import Frame, observed_frame
 from annotator.training.genetic import Evolution
 from annotator.training.missing import with_optional_bands
 from annotator.training.noise import add_noise
@@ -43,14 +45,17 @@ def train_redshift(table: Any, *, options: RedshiftOptions) -> Formula:
     sample = read_redshift_sample(table, options, incomplete=options.tries_mixture)
     sample = sample.with_validation(lambda part: add_noise(part, options.noise, rng)).parted()
     frame = observed_frame(sample, REDSHIFT, error_features=options.error_features).limited(options)
+    if options.method:
+        evolution = options.evolution or Evolution()
+        return options.finished(fit_gaz(sample, frame, rng, redshift_limits(sample), options, evolution))
+    return options.finished(fit_redshift(sample, frame, options, rng))
+
+
+def fit_redshift(sample: Sample, frame: Frame, options: TrainOptions, rng: np.random.Generator) -> Formula:
+    """In the form that the options ask for, as a function of this frame's variables."""
     if options.tries_mixture:
         frame = with_optional_bands(frame, sample)
-    limits = redshift_limits(sample)
-    if options.method:
-        return options.finished(
-            fit_gaz(sample, frame, rng, limits, options, options.evolution or Evolution())
-        )
-    return options.finished(fit_formula(sample, frame, form_search(options, frame, rng), rng, limits=limits))
+    return fit_formula(sample, frame, form_search(options, frame, rng), rng, limits=redshift_limits(sample))
 
 
 def read_redshift_sample(table: Any, options: SampleOptions, *, incomplete: bool = False) -> Sample:

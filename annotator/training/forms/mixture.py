@@ -1,6 +1,6 @@
 """A mixture of logistic distributions, whose weights, centres and widths are closed forms of the variables.
 
-    r = a linear function of the layer before,  h = r + sqrt(1 + r²)       for each unit of two or three layers
+    r = a linear function of the layer before,  h = r + sqrt(1 + r²)     for each unit of each layer
     logit_k, centre_k, log_width_k = linear functions of the last layer
 
 A redshift's mixture is in ln(1 + z). The value is the mean of the centres, weighted by (w_k² / s_k)², which

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -74,7 +75,7 @@ class Scaling:
 
     def _changes(self, layers: list[Array]) -> Iterator[FloatArray]:
         yield self.matrix
-        for before, layer in zip(layers, layers[1:], strict=False):
+        for before, layer in pairwise(layers):
             change, units = np.eye(layer.shape[1]), slice(1, 1 + len(before))
             change[units] /= 2
             change[units, 0] = -0.5
@@ -143,7 +144,7 @@ def _batches(
 def gradients(layers: list[Array], inputs: Array, targets: Array, gated: bool) -> list[Array]:
     """Of -ln(likelihood), summed over the galaxies and averaged over the draws of their targets."""
     seen, slopes = [inputs], []
-    for layer, following in zip(layers, layers[1:], strict=False):
+    for layer, following in pairwise(layers):
         sums, after = layer @ seen[-1], np.empty((following.shape[1], inputs.shape[1]), inputs.dtype)
         units, repeated = after[1 : 1 + len(sums)], after[1 + len(sums) :]
         after[0], repeated[:] = 1, inputs[len(inputs) - len(repeated) :]
