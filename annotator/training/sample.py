@@ -129,7 +129,7 @@ class Sample:
 
     def parted(self) -> "Sample":
         """The complete rows, with the others as `incomplete`."""
-        if not (lacking := np.isnan(self.magnitudes).any(1)).any():
+        if not (lacking := np.isnan(self.magnitudes.sum(1))).any():
             return self
         self.keeping(~lacking, "a band is missing").checked()
         return replace(self.take(~lacking), incomplete=self.take(lacking))

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from annotator.arrays import Array, FloatArray
 from annotator.formula.expression import Expr
 from annotator.formula.steps import Step
@@ -11,7 +13,7 @@ from annotator.training.forms.selection import Candidate, Fit, Search
 
 
 def is_complete(x: FloatArray, indicators: int) -> Array:
-    return ~x[:, x.shape[1] - indicators :].any(1)
+    return np.asarray(~x[:, x.shape[1] - indicators :].any(1))
 
 
 @dataclass(frozen=True)
