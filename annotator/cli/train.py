@@ -13,6 +13,7 @@ from annotator.output import check_writable
 
 #: A longer formula would push the scores off the screen.
 _LONGEST_PRINTED = 60
+_MOST_FOR_A_PAPER = 100
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -84,6 +85,14 @@ def _add_form_options(parser: ArgumentParser, forms: tuple[str, ...]) -> None:
     add("--terms", metavar="N", type=int, help="a polynomial's number of terms")
     add("--degree", metavar="N", type=int, help="a polynomial's highest degree")
     add("--max-coefficients", metavar="N", type=int, help="the most for the value and its error together")
+    add(
+        "--short",
+        metavar="N",
+        type=int,
+        nargs="?",
+        const=True,
+        help="a formula for a paper, whose value has at most N coefficients (default: 30)",
+    )
     add("--compact", action="store_true", help="stay short enough for SQL without sub-queries (qserv)")
     add("--weights", metavar="COL", help="each galaxy's weight in the fit")
     add("--match", metavar="TABLE", help="weight the galaxies to this table's magnitudes and colours")
@@ -143,6 +152,8 @@ def report(formula: Formula) -> Iterator[str]:
     yield f"With its error the formula has {formula.coefficients} coefficients."
     lines = list(equations(formula))
     yield from lines if len(lines) <= _LONGEST_PRINTED else ["annotator show prints it in full."]
+    if formula.coefficients > _MOST_FOR_A_PAPER:
+        yield "It is too long for a paper: --short trains a less accurate one that takes half a column."
     if formula.target_error:
         yield f"The error holds {formula.target_error:g} for the target's own; coverage_68 is without that."
     if match := training.get("match"):

@@ -22,6 +22,7 @@ from annotator.training.ellipsoid import axis_steps, distance_range, squared_dis
 from annotator.training.options import TrainOptions
 from annotator.training.rounding import significant
 from annotator.training.sample import Sample
+from annotator.training.short import plain_variables
 from annotator.training.thin import depth_step
 
 #: The share of training rows beyond each end of a variable's bulk.
@@ -50,6 +51,8 @@ class Frame:
     cap: int | None = None
     #: Keep the formula short even when each step is written out at every use, as Rubin's SQL needs.
     compact: bool = False
+    #: The most coefficients of a value that is meant for print.
+    short: int | None = None
     progress: Progress = no_progress
 
     @property
@@ -63,7 +66,12 @@ class Frame:
         return [band.name for band in self.bands if band.optional]
 
     def limited(self, options: TrainOptions) -> "Frame":
-        return replace(self, cap=options.max_coefficients, compact=options.compact, progress=options.progress)
+        frame = replace(
+            self, cap=options.max_coefficients, compact=options.compact, progress=options.progress
+        )
+        if options.short:
+            return replace(frame, short=options.short, steps=plain_variables(self.steps, self.variables))
+        return frame
 
     @property
     def numbers(self) -> int:

@@ -11,6 +11,7 @@ from annotator.formula.model import Formula
 from annotator.options import Progress, no_progress
 from annotator.training.noise import Noise, noise_record
 from annotator.training.sample import SampleOptions
+from annotator.training.short import DEFAULT_SIZE, LARGEST_SIZE, SMALLEST_SIZE
 
 #: Within fewer coefficients than this, a blend does better than a mixture.
 ROOM_FOR_MIXTURE = 500
@@ -23,11 +24,24 @@ class TrainOptions(SampleOptions):
     degree: int | None = None
     max_coefficients: int | None = None
     compact: bool = False
+    #: The most coefficients of a value that is meant for print. True is the command's default.
+    short: int | None = None
     noise: Noise | None = None
     seed: int = 0
     name: str | None = None
     #: Told of each fit, and each generation, as it ends.
     progress: Progress = no_progress
+
+    def __post_init__(self) -> None:
+        if isinstance(self.short, bool):
+            object.__setattr__(self, "short", DEFAULT_SIZE if self.short else None)
+        super().__post_init__()
+        if self.short is not None and not SMALLEST_SIZE <= self.short <= LARGEST_SIZE:
+            raise InputError(
+                f"--short takes {SMALLEST_SIZE} to {LARGEST_SIZE} coefficients, not {self.short}."
+            )
+        if self.short and self.form == "mixture":
+            raise InputError("a mixture is too long for --short: leave out one of the two.")
 
     @property
     def tries_mixture(self) -> bool:
@@ -35,7 +49,7 @@ class TrainOptions(SampleOptions):
         if self.form != "auto":
             return self.form == "mixture"
         roomy = self.max_coefficients is None or self.max_coefficients >= ROOM_FOR_MIXTURE
-        return roomy and not self.compact and self.terms is None and self.degree is None
+        return roomy and not (self.compact or self.short) and self.terms is None and self.degree is None
 
     def generator(self) -> np.random.Generator:
         if self.seed < 0:

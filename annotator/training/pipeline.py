@@ -172,9 +172,11 @@ def _error_features(frame: Frame, fit: Fit, baseline: Expr, residuals: Residuals
     if frame.quantity.needs:
         (band,) = (band for band in frame.bands if band.name == frame.reference)
         others = [apply("-", f"mag_{band.name}", band.median or 0.0), *others]
-    if frame.compact:
+    if frame.compact and not frame.short:
         return [brightness, *others]
     result = apply("-", "value", baseline)
+    if frame.short:
+        return [brightness, *others, *([] if frame.quantity.per_magnitude else [result])]
     fit = fit.fit if isinstance(fit, OnMeasured) else fit
     if isinstance(fit, Mixture):
         return [apply("log10", fit.root_spread), brightness, result, *others]

@@ -42,6 +42,10 @@ def train_redshift(table: Any, *, options: RedshiftOptions) -> Formula:
         raise InputError('evolution goes with method="gaz".')
     if options.method and (options.weights or options.match is not None):
         raise InputError("--method gaz weights no galaxy above another: leave out --weights and --match.")
+    if options.short and (options.method or options.error_features):
+        raise InputError(
+            "--short has its own search, on magnitudes alone: leave out --method and --error-features."
+        )
     sample = read_redshift_sample(table, options, incomplete=options.tries_mixture)
     sample = sample.with_validation(lambda part: add_noise(part, options.noise, rng)).parted()
     frame = observed_frame(sample, REDSHIFT, error_features=options.error_features).limited(options)

@@ -46,6 +46,8 @@ def fit_at_redshift(
     if form == "linear":
         if options.terms is not None or options.degree is not None:
             raise InputError("--terms and --degree describe a polynomial, not the linear form.")
+        if options.short:
+            raise InputError("the linear form has a size of its own: leave out --short.")
         frame, baseline = linear_frame(sample, quantity, scale, options), 0.0
         search = _linear_search(frame, options.split)
     else:

@@ -32,7 +32,8 @@ def beyond(steps: tuple[Step, ...], *, compact: bool) -> Expr:
     edges = {step.name: step.range.high for step in steps if step.range}
     parts = [fill("max(depth, 0)")] if "depth" in edges else []
     if (edge := edges.get("distance")) and not compact:
-        root = significant(edge**0.5, 3)
+        # Rounded up, so that nothing widens inside the edge.
+        root = float(np.ceil(100 * edge**0.5) / 100)
         parts.append(fill("scale * max(sqrt(distance) - edge, 0)", scale=PER_DEVIATION, edge=root))
     return total(parts)
 

@@ -20,6 +20,7 @@ from annotator.science.metrics import COVERAGE, quantile
 from annotator.training.frame import Frame
 from annotator.training.rounding import linear, significant
 from annotator.training.sample import Sample
+from annotator.training.short import ERROR_FEATURES, NOISY_BANDS, most_telling
 from annotator.training.thin import beyond, widening
 
 MOST_FEATURES = 32
@@ -67,6 +68,9 @@ class Residuals:
 
 def width_coefficients(frame: Frame, features: int) -> int:
     """The size of an error with so many features."""
+    if frame.short:
+        noisy = 0 if frame.quantity.relative else min(len(frame.bands), NOISY_BANDS)
+        return min(features, ERROR_FEATURES) + 1 + noisy
     if frame.bands[0].error is None:
         return features + 1 + len(frame.bands) * (not frame.quantity.relative)
     return (1 if frame.needs_errors else 2) * (features + 1) + len(frame.bands) + 1
@@ -84,6 +88,12 @@ def width_steps(
     """Steps that end in `error`, and the number of their coefficients. The frame defines the features."""
     sample, sizes = residuals.sample, residuals.log_sizes()
     features = features[: min(affordable_features(frame), len(sample) // ROWS_PER_FEATURE)]
+    if frame.short and features:
+        tried = frame.values(sample, features)
+        chosen = most_telling(
+            len(features), lambda some: _log_width(tried[:, some], ["x"] * len(some), sizes, residuals)[0]
+        )
+        features = [features[place] for place in chosen]
     steps = [
         Step(f"cue{place}", feature)
         for place, feature in enumerate(features, 1)
@@ -102,11 +112,11 @@ def width_steps(
         steps.append(Step("log_width", fitted(np.zeros(len(sizes)))[1]))
         error = apply("exp", "log_width")
     # A target that was computed from the same magnitudes shares their noise, which residuals then hide.
-    floored = not frame.quantity.relative
-    shifts = noise_steps(frame, sample, value) if floored or sample.photometry.has_errors else []
+    floored, follows_errors = not frame.quantity.relative, sample.photometry.has_errors and not frame.short
+    shifts = noise_steps(frame, sample, value) if floored or follows_errors else []
     steps += shifts
     squares = total([apply("*", shift.name, shift.name) for shift in shifts])
-    if sample.photometry.has_errors:
+    if follows_errors:
         noise = frame.with_steps(*shifts).values(sample, [squares])[:, 0]
         variance = np.exp(2 * np.quantile(sizes, COVERAGE))
         floors = [significant(k * max(variance - np.median(noise), 0.1 * variance), 2) for k in FLOORS]
@@ -126,9 +136,11 @@ def width_steps(
 def noise_steps(frame: Frame, sample: Sample, value: Callable[[Sample], FloatArray]) -> list[Step]:
     """For each band, its error times the value's typical slope."""
     sample = sample.thinned(1000)
-    errors = [fill("min(e, most)", e=f"err_{band.name}", most=LARGEST_ERROR) for band in frame.bands]
+    template = "e" if frame.short else "min(e, most)"
+    errors = [fill(template, e=f"err_{band.name}", most=LARGEST_ERROR) for band in frame.bands]
     found = frame.values(sample, errors) if sample.photometry.has_errors else np.ones((1, len(errors)))
     steps, before, nudge = [], value(sample), 0.02
+    typical = {}
     for band, error, sizes in zip(frame.bands, errors, found.T, strict=True):
         moved = {f"mag_{band.name}", *["total"] * (band.name == frame.reference)} & sample.columns.keys()
         slopes = (
@@ -136,7 +148,9 @@ def noise_steps(frame: Frame, sample: Sample, value: Callable[[Sample], FloatArr
         )
         slope = np.quantile(slopes * sizes, COVERAGE) / np.quantile(sizes, COVERAGE)
         steps.append(Step(f"noise_{band.name}", apply("*", significant(max(slope, 1e-4), 2), error)))
-    return steps
+        typical[steps[-1]] = np.quantile(slopes * sizes, COVERAGE)
+    largest = sorted(steps, key=typical.__getitem__)[-NOISY_BANDS:] if frame.short else steps
+    return [step for step in steps if step in largest]
 
 
 def covering(sizes: FloatArray, weights: FloatArray) -> float:

@@ -14,6 +14,7 @@ from annotator.training.forms.mixture import LIMITS, Layout
 from annotator.training.forms.mixture_ensemble import Distillation
 from annotator.training.forms.polynomial import fit_robustly, gram_matrix, monomials, trusted
 from annotator.training.forms.selection import Candidate, Fit, Search
+from annotator.training.forms.short_search import short_search
 from annotator.training.forms.subsets import Subsets
 from annotator.training.frame import Frame
 from annotator.training.options import TrainOptions
@@ -40,9 +41,8 @@ def form_search(options: TrainOptions, frame: Frame, rng: np.random.Generator, *
     form, terms, degree, relative = options.form, options.terms, options.degree, frame.quantity.relative
     if form == "linear":
         raise InputError("--form linear needs the galaxies' own redshifts: choose another form.")
-    most = max(
-        (room_for_value(frame, distribution=relative and options.tries_mixture) - (parts - 1)) // parts, 1
-    )
+    room = room_for_value(frame, distribution=relative and options.tries_mixture)
+    most = max((min(room, frame.short or room) - (parts - 1)) // parts, 1)
     if terms is not None or degree is not None:
         if form in ("blend", "mixture"):
             raise InputError(
@@ -51,6 +51,10 @@ def form_search(options: TrainOptions, frame: Frame, rng: np.random.Generator, *
         form = "polynomial"
     if form == "mixture" and frame.compact:
         raise InputError("a mixture has layers, which need sub-queries: leave out --compact or --form.")
+
+    if frame.short:
+        polynomials = partial(_polynomials, sizes=POLYNOMIAL_SIZES, most=most, terms=terms, degree=degree)
+        return short_search(form, polynomials, frame, most, rng)
 
     def search(x: FloatArray, y: FloatArray, weights: FloatArray) -> Iterator[Candidate]:
         if not options.tries_mixture:
