@@ -72,11 +72,11 @@ def _half_width(mixture: Mixture) -> list[Step]:
     for turn in range(1, ROUNDS + 1):
         reach, low, high, inside = (f"{stem}{turn}" for stem in ("reach", "low", "high", "inside"))
         share = mixture.summed(f"w# * ({below.format(high)} - {below.format(low)})")
-        odds = f"{COVERAGE / (1 - COVERAGE):.4g} * (1 - {inside}) / {inside}"
+        odds = f"{COVERAGE / (1 - COVERAGE):.4g} * max(1 - {inside}, 0.05) / max({inside}, 0.2)"
         steps += [
             Step(low, fill(f"{math.log(10):.7g} * log10(max(1 + value - {reach}, 0.01))")),
             Step(high, fill(f"{math.log(10):.7g} * log10(1 + value + {reach})")),
-            Step(inside, apply("clamp", share, 0.2, 0.95)),
+            Step(inside, share),
             Step("half_width" if turn == ROUNDS else f"reach{turn + 1}", fill(f"{reach} * sqrt({odds})")),
         ]
     return steps

@@ -69,4 +69,5 @@ def read_redshift_sample(table: Any, options: SampleOptions, *, incomplete: bool
 
 
 def redshift_limits(sample: Sample) -> Range:
-    return Range(significant(sample["target"].min(), 3), significant(sample["target"].max(), 3))
+    z = sample.joined(*filter(None, [sample.incomplete]))["target"]
+    return Range(significant(z.min(), 3), significant(z.max(), 3))

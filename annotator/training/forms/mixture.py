@@ -3,19 +3,19 @@
     r = a linear function of the layer before,  h = r + sqrt(1 + r²)     for each unit of each layer
     logit_k, centre_k, log_width_k = linear functions of the last layer
 
-A redshift's mixture is in ln(1 + z). The value is the mean of the centres, weighted by (w_k² / s_k)², which
-follows the highest peak and, unlike the mode, is smooth and has a closed form.
+A redshift's mixture is in ln(1 + z). The value is the mean of the centres, each weighted by w_k and by a power
+of the smoothed density there. It follows the highest peak and, unlike the mode, has a closed form.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from annotator.arrays import FloatArray
-from annotator.formula.expression import Expr, apply, total
+from annotator.formula.expression import TINY, Expr, apply, total
 from annotator.formula.steps import Step, fill
 from annotator.training.rounding import linear
 
@@ -25,6 +25,8 @@ LOWEST_LOGIT = -20.0
 MOST_REPEATED = 6
 #: A mixture of fewer coefficients has two layers and three components, and a larger one three and five.
 SMALL = 700
+#: For the density at a centre, each component is a Cauchy curve as wide as so many times the two's widths.
+SMOOTHING, POWER = 2.0, 3
 #: The numbers that limit the centres and the widths.
 LIMITS = 4
 
@@ -97,7 +99,9 @@ class Mixture:
 
     def predict(self, x: FloatArray) -> FloatArray:
         weights, centres, widths = self.distribution(x)
-        value = np.average(centres, axis=0, weights=(weights * weights / widths) ** 2)
+        spans = SMOOTHING * (widths[:, None] + widths)
+        heights = (weights * spans / (spans**2 + (centres[:, None] - centres) ** 2)).sum(1)
+        value = np.average(centres, axis=0, weights=weights * heights**POWER)
         return np.asarray(np.expm1(value) if self.logarithmic else value)
 
     def rounded(self, x: FloatArray, tolerance: float) -> "Mixture":
@@ -126,15 +130,29 @@ class Mixture:
         for logit in self._each("logit")[1:]:
             top = apply("max", top, logit)
         steps.append(Step("top_logit", top))
-        steps += self.for_each("odds", "exp(max(logit# - top_logit, least))", least=LOWEST_LOGIT)
+        steps += self.for_each("odds", "exp(clamp(logit# - top_logit, least, 0))", least=LOWEST_LOGIT)
         steps.append(Step("all_odds", self.summed("odds#")))
         steps += self.for_each("w", "odds# / all_odds")
         steps += self.for_each("mu", "clamp(centre#, {}, {})".format(*self.centres))
         steps += self.for_each("scale", "exp(clamp(log_scale#, {}, {}))".format(*self.log_widths))
-        steps += self.for_each("height", "w# * w# / scale#")
-        mean = apply("/", self.summed("height# * height# * mu#"), self.summed("height# * height#"))
-        steps.append(Step("peak", mean))
-        return steps, fill("exp(peak) - 1") if self.logarithmic else "peak"
+        steps += self._peak()
+        return steps, fill("exp(min(peak, top)) - 1", top=self.centres[1]) if self.logarithmic else "peak"
+
+    def _peak(self) -> list[Step]:
+        steps, numbers = [], range(1, self.components + 1)
+        terms = {k: [fill(f"w{k} / ({2 * SMOOTHING} * scale{k})")] for k in numbers}
+        for j, k in combinations(numbers, 2):
+            span, gap, overlap = (f"{stem}{j}_{k}" for stem in ("span", "gap", "overlap"))
+            steps += [
+                Step(span, fill(f"{SMOOTHING} * (scale{j} + scale{k})")),
+                Step(gap, fill(f"mu{j} - mu{k}")),
+                Step(overlap, fill("s / max(s * s + g * g, tiny)", s=span, g=gap, tiny=TINY)),
+            ]
+            terms[j].append(apply("*", f"w{k}", overlap))
+            terms[k].append(apply("*", f"w{j}", overlap))
+        steps += [Step(f"height{k}", total(terms[k])) for k in numbers]
+        steps += self.for_each("pull", "w#" + " * height#" * POWER)
+        return [*steps, Step("peak", apply("/", self.summed("pull# * mu#"), self.summed("pull#")))]
 
     def for_each(self, stem: str, template: str, **values: Expr) -> list[Step]:
         """A step for each component, whose number stands for # in the template."""
