@@ -1,7 +1,7 @@
 """Time galaxy-annotator beside its peers, and print the ratios as Markdown tables.
 
-Needs the test extra, lightgbm, STILTS, GNU time and 25 GB of scratch space. DATA is the folder of public
-catalogues, with redshift/dc2_{train,test}.fits and redshift/phat0_{train,test}.fits.
+Needs the test extra, lightgbm, STILTS, GNU time and 15 GB of scratch space. DATA is the folder of public
+catalogues, with redshift/dc2_{train,test}.fits.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import chdir
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -27,14 +28,15 @@ BOTH = ("z.json", "mass.json")
 PHOTOMETRY = [*BANDS, *(f"{band}_err" for band in BANDS)]
 
 
-def prepare():
+def trained_formulas():
     """A 20-term polynomial and a linear mass, trained on one mock and applied to another."""
     training = mock_catalogue(20_000, seed=1)
-    annotator.train_redshift(training, target="z_true", photometry=MOCK, terms=20).save(BOTH[0])
+    redshift = annotator.train_redshift(training, target="z_true", photometry=MOCK, terms=20)
     settings = {"target": "log_mstar_true", "redshift": "z_true", "form": "linear"}
-    annotator.train_mass(training, photometry=MOCK, **settings).save(BOTH[1])
+    return redshift, annotator.train_mass(training, photometry=MOCK, **settings)
 
 
+@cache
 def galaxies(rows=500_000):
     columns = mock_catalogue(rows, seed=2)
     return {name: columns[name] for name in PHOTOMETRY}
@@ -55,8 +57,9 @@ def peer(name, source, formulas=BOTH, row_bytes=64, repeat=3):
 def annotation(data):
     source = write_fits("in.fits", records(galaxies()), 10_000_000)
     Path("formula.stilts").write_text(export(BOTH, "topcat"))
-    tenth = write_fits("tenth.fits", records(galaxies()), 1_000_000)
-    stilts = ("stilts", "tpipe", f"in={tenth}", "cmd=@formula.stilts", "out=out.fits", "ofmt=fits-basic")
+    few = write_fits("few.fits", records(galaxies()), 200_000)
+    stilts = ("stilts", "tpipe", f"in={few}", "cmd=@formula.stilts", "out=out.fits", "ofmt=fits-basic")
+    ours(few, repeat=1)  # so that no run below has to load the libraries from the disk
     costs = {
         "annotate, compiling": process(
             *(ANNOTATOR, "annotate", source, "-f", BOTH[0], "-f", BOTH[1], "-o", "out.fits"),
@@ -65,30 +68,29 @@ def annotation(data):
             XDG_CACHE_HOME=str(Path("empty-cache").resolve()),
         ),
         "annotate": ours(source, repeat=5),
-        "annotate, numpy only": ours(source, kernel="numpy", repeat=5),
+        "annotate, numpy only": ours(source, kernel="numpy"),
         "plain copy": peer("plain_copy", source),
-        "astropy Table": peer("astropy_table", source),
-        "astropy Table, computed in blocks": peer("astropy_blocks", source),
-        "fitsio in chunks": peer("fitsio_chunks", source),
-        "STILTS, a tenth of the rows": process(*stilts, output="out.fits", repeat=1),
+        "astropy Table": peer("astropy_table", source, repeat=1),
+        "astropy Table, computed in blocks": peer("astropy_blocks", source, repeat=1),
+        "fitsio in chunks": peer("fitsio_chunks", source, repeat=1),
+        "STILTS, a fiftieth of the rows": process(*stilts, output="out.fits", repeat=1),
     }
     show("Redshift and mass, 10 million rows", costs, "annotate")
 
 
-def survey_scale(data):
+def dc2_records(data):
     dc2 = Table.read(data / "redshift/dc2_test.fits")
-    blend = {name: dc2[name] for name in dc2.colnames if name.startswith("mag_")}
-    for title, columns, formulas in (
-        ("Redshift and mass", galaxies(), BOTH),
-        ("DC2 blend", blend, ["lsst-dc2-z"]),
-    ):
-        source = write_fits("in.fits", records(columns), 100_000_000)
-        costs = {
-            "plain copy": peer("plain_copy", source, formulas),
-            "annotate": ours(source, formulas),
-            "annotate, numpy only": ours(source, formulas, kernel="numpy", repeat=1),
-        }
-        show(f"{title}, 100 million rows", costs, "plain copy")
+    return records({name: dc2[name] for name in dc2.colnames if name.startswith("mag_")})
+
+
+def survey_scale(data):
+    source, formulas = write_fits("in.fits", dc2_records(data), 100_000_000), ["lsst-dc2-z"]
+    costs = {
+        "plain copy": peer("plain_copy", source, formulas),
+        "annotate": ours(source, formulas),
+        "annotate, numpy only": ours(source, formulas, kernel="numpy", repeat=1),
+    }
+    show("`lsst-dc2-z`, 100 million rows", costs, "plain copy")
 
 
 def learners(data):
@@ -104,7 +106,7 @@ def learners(data):
         return np.ascontiguousarray(np.vstack([mags[3], -np.diff(mags, axis=0), errors]).T, float)
 
     training, test = (Table.read(data / f"redshift/dc2_{part}.fits") for part in ("train", "test"))
-    rows = np.random.default_rng(0).integers(len(test), size=1_000_000)
+    rows = np.random.default_rng(0).integers(len(test), size=500_000)
     many = {name: np.asarray(test[name], np.float32)[rows] for name in test.colnames}
     trained = []
     fitting = call(
@@ -112,7 +114,7 @@ def learners(data):
         repeat=1,
     )
     base = call(trained[0].predict, many, repeat=8)
-    print("\n| DC2 | Training, s | A million predictions, s | × the formula |\n|---|---|---|---|")
+    print("\n| DC2 | Training, s | 500,000 predictions, s | × the formula |\n|---|---|---|---|")
     print(f"| default formula, with errors and flags | {fitting:.3g} | {base:.3g} | 1 |")
     network = MLPRegressor(
         hidden_layer_sizes=(64, 64), activation="tanh", early_stopping=True, n_iter_no_change=30, max_iter=500
@@ -125,7 +127,7 @@ def learners(data):
         "network, 64 × 64 tanh": make_pipeline(StandardScaler(), network),
     }.items():
         fitting = call(model.fit, features(training), np.asarray(training["redshift"], float), repeat=1)
-        seconds = call(model.predict, features(many), repeat=2)
+        seconds = call(model.predict, features(many), repeat=1)
         print(f"| {name} | {fitting:.3g} | {seconds:.3g} | {seconds / base:.3g} |", flush=True)
 
 
@@ -150,14 +152,6 @@ def other_tables(data):
     )
     csv.write_csv(arrow, "in.csv")
     parquet.write_table(arrow, "in.parquet", use_dictionary=False)
-    Path("tiles").mkdir()
-    for number in range(2000):
-        write_fits(f"tiles/{number}.fits", block[number * 200 :][:1000], 1000)
-    phat0 = Table.read(data / "redshift/phat0_test.fits")
-    bands = [name for name in phat0.colnames if name != "redshift"]
-    settings = {"target": "redshift", "photometry": annotator.Photometry(bands=bands)}
-    annotator.train_redshift(data / "redshift/phat0_train.fits", **settings).save("phat0.json")
-    write_fits("phat0.fits", records({name: phat0[name] for name in bands}), 10_000_000)
 
     def library(suffix, reader, writer):
         code = f"from pyarrow import {suffix} as m; m.{writer}(m.{reader}('in.{suffix}'), 'out.{suffix}')"
@@ -179,18 +173,28 @@ def other_tables(data):
     beside_copy("1 million rows of 1,000 bytes", "wide.fits", row_bytes=1000)
     by_index = ("--mag", "M[{index}]", "--mag-err", "E[{index}]")
     beside_copy("10 million rows, vector columns", "vectors.fits", BOTH, *by_index)
-    beside_copy("10 million rows, 11-band blend", "phat0.fits", ["phat0.json"])
     unpacking = process("gzip", "-t", "in.fits.gz")
     row("3 million rows, gzip in and out", ours("in.fits.gz", output="out.fits.gz"), "`gzip -t`", unpacking)
     for suffix, calls in ("csv", ("read_csv", "write_csv")), ("parquet", ("read_table", "write_table")):
         cost = ours(f"in.{suffix}", output=f"out.{suffix}")
         row(f"3 million rows, .{suffix}", cost, "pyarrow's read and write", library(suffix, *calls))
-    copying = process("cp", "-r", "tiles", "out", output="out")
-    row("2,000 files of 1,000 rows", ours("tiles", output="out"), "`cp -r`", copying)
+
+
+def small_files(data):
+    block = records(galaxies())
+    Path("tiles").mkdir()
+    for number in range(2000):
+        write_fits(f"tiles/{number}.fits", block[number * 200 :][:1000], 1000)
+    costs = {
+        "`cp -r`": process("cp", "-r", "tiles", "out", output="out"),
+        "annotate": ours("tiles", output="out"),
+    }
+    show("2,000 files of 1,000 rows", costs, "`cp -r`")
 
 
 def commands(data):
     write_fits("small.fits", records(galaxies(1000)), 1000)
+    write_fits("dc2.fits", dc2_records(data), 1000)
     for rows in 20_000, 2_000_000:
         mock_catalogue(rows, seed=3).save(f"mock{rows}.fits")
     photometry = "--bands u,g,r,i,z --mag-err {band}_err"
@@ -199,10 +203,10 @@ def commands(data):
         "--help",
         "show",
         f"annotate small.fits {formulas} -o out.fits",
+        "annotate dc2.fits -f lsst-dc2-z -o out.fits",
         *(f"export -f lsst-dc2-z --to {target}" for target in ("sql", "python", "c", "latex")),
         f"train redshift mock20000.fits --target z_true {photometry} --terms 20 -o out.json",
         f"train redshift mock20000.fits --target z_true {photometry} -o out.json",
-        f"train redshift mock2000000.fits --target z_true {photometry} -o out.json",
         f"train mass mock20000.fits --target log_mstar_true --redshift z_true {photometry} -o out.json",
         "evaluate mock2000000.fits -f z.json --target z_true",
         "evaluate mock2000000.fits -f z.json --target z_true --report out",
@@ -221,14 +225,16 @@ def commands(data):
         )
 
 
-PARTS = {part.__name__: part for part in (annotation, survey_scale, learners, other_tables, commands)}
+PARTS = {f.__name__: f for f in (annotation, survey_scale, learners, other_tables, small_files, commands)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", metavar="DATA", type=lambda text: Path(text).resolve())
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     arguments = parser.parse_args()
+    formulas = trained_formulas()
     for name in arguments.only:
         with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-            prepare()
+            for formula, path in zip(formulas, BOTH, strict=True):
+                formula.save(path)
             PARTS[name](arguments.data)

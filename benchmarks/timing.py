@@ -29,7 +29,8 @@ def process(*command, output=None, repeat=3, **environment) -> Cost:
         # GNU time, since a child of this large process would start with its peak.
         result = subprocess.run(
             ["time", "-f", "%M", *map(str, command)],
-            env=os.environ | environment,
+            # An installed package has its bytecode.
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment,
             capture_output=True,
             text=True,
         )

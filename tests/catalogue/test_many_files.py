@@ -60,7 +60,7 @@ def test_no_table_in_a_directory_is_passed_over_in_silence(tiles):
     Path("in/t9.fits.bz2").write_bytes(bz2.compress(Path(tiles[0]).read_bytes()))
     summary = annotate("in", "z.json", "out", on_failure=lambda reason: None)
     assert summary.written == 6 and "in/_t7.fits, in/t8.feather" in summary.warnings[0]
-    assert "t9.fits.bz2" in " ".join(summary.failures + summary.warnings)
+    assert "t9.fits.bz2" in summary.failures[0]
 
 
 def test_small_files_go_to_workers_in_groups(tiles):

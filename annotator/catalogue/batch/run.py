@@ -41,8 +41,8 @@ class BatchSummary:
     def add(self, part: Summary) -> None:
         self.tally.add(part.tally)
         self.columns_read = list(dict.fromkeys(self.columns_read + part.columns_read))
-        self.warnings = list(dict.fromkeys([*self.warnings, *getattr(part, "warnings", ())]))[:_MOST_WARNINGS]
-        for column, reason in getattr(part, "reasons", {}).items():
+        self.warnings = list(dict.fromkeys(self.warnings + part.warnings))[:_MOST_WARNINGS]
+        for column, reason in part.reasons.items():
             lacking = part.tally.rows - part.tally.with_values(column)
             if lacking > self._most_lacking.get(column, 0):
                 self.reasons[column], self._most_lacking[column] = reason, lacking

@@ -62,7 +62,8 @@ class CompiledKernel:
         columns = [a if a.dtype in _TYPE_NUMBERS else a.astype(np.float64) for a in inputs] + list(outputs)
         # The code trusts these addresses.
         assert inputs and len(columns) == self._columns and all(a.shape == (rows,) for a in columns)
-        layout = np.array([(a.ctypes.data, a.strides[0], _TYPE_NUMBERS[a.dtype]) for a in columns], np.int64)
+        places = [(a.__array_interface__["data"][0], a.strides[0], _TYPE_NUMBERS[a.dtype]) for a in columns]
+        layout = np.array(places, np.int64)
         tile = np.zeros(len(columns) * TILE + 8)
         if rows:
             self._run(layout.ctypes.data, rows, -(-tile.ctypes.data // 64) * 64)
