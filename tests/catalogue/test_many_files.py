@@ -30,7 +30,7 @@ def check_outputs(tiles):
 
 def test_a_rerun_does_only_what_changed(cli, tiles):
     command = ("annotate", *tiles, "-f", "z.json", "-o", "out", "--jobs", 2)
-    assert "615 of 615 rows" in cli(*command).out
+    assert "615 of 615 galaxies" in cli(*command).out
     check_outputs(tiles)
     assert ": 0; skipped as finished: 6" in cli(*command).out
     before = os.stat(tiles[0])
@@ -168,7 +168,7 @@ def test_a_cluster_finishes_after_a_worker_is_killed(cli, tiles, tmp_path):
             "annotate", *tiles, "-f", "z.json", "-o", "out", "--scheduler", cluster.scheduler_address
         )
     assert (tmp_path / "killed").exists()
-    assert "615 of 615 rows" in result.out
+    assert "615 of 615 galaxies" in result.out
     check_outputs(tiles)
     assert sorted(os.listdir("out")) == [".annotator", *map(os.path.basename, tiles)]
     assert annotate(tiles, "z.json", "out").skipped == 6

@@ -77,9 +77,9 @@ def test_threads_share_a_large_table_in_memory(monkeypatch):
     monkeypatch.setenv("ANNOTATOR_KERNEL", "compiled")
     table = planted.galaxies(200_003)
     opened, program = open_bound(table, planted.REDSHIFT)
-    new, tally = Annotation(program, opened, threads=3).compute(next(opened.blocks(program.inputs)))
+    new = (annotation := Annotation(program, opened, threads=3)).whole(opened)
     np.testing.assert_allclose(new["z_phot"], planted.true_redshift(table), rtol=1e-7)
-    assert tally.with_values("z_phot_flag") == 200_003
+    assert annotation.tally.with_values("z_phot_flag") == 200_003
 
 
 def test_code_is_compiled_once_and_then_comes_from_the_cache(tmp_path, monkeypatch):
