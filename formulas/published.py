@@ -4,18 +4,20 @@ The catalogues give only what the papers do not: the range, the line between red
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from annotator.formula.derivative import quadrature
 from annotator.formula.expression import Expr, apply, parse
 from annotator.formula.model import Band, Formula, MassScale
 from annotator.formula.photometry import Photometry
 from annotator.formula.quantity import MASS
 from annotator.formula.steps import Range, Step, fill
-from annotator.formulas.learned import BGS, SDSS_MAIN, SDSS_PRESETS, UGRIZ
+from annotator.formulas.learned import BGS, SDSS_MAIN, SDSS_PRESETS, UGRIZ, sed_mass_error
 from annotator.training.forms.red_blue import valley
 from annotator.training.frame import Frame, range_of
 from annotator.training.mass import MassOptions, read_mass_sample
@@ -23,6 +25,8 @@ from annotator.training.pipeline import held_out_scores, predict_sample
 from annotator.training.rest_frame import LUMINOSITY_MARGIN, absolute, with_distance
 from annotator.training.rounding import linear, significant
 from annotator.training.sample import Sample
+from annotator.training.target_error import with_target_error
+from annotator.training.width import LARGEST_ERROR
 
 PAUS_SCALE = MassScale(h0=67.77, omega_m=0.307, imf="kennicutt", source="the GALFORM mock of PAUS")
 #: Kumar et al. (2025), section 4.4: the constant and the slopes in u, g - r, i and z, by whether the mock
@@ -39,6 +43,8 @@ PAUS = {
 }
 #: The 68% half-width of PAUS's Δz / (1 + z), which the mock's errors imitate.
 PAUS_REDSHIFT_SCATTER = 0.02
+#: In dex, the mean difference from CIGALE's masses of real PAUS galaxies, in the paper's figure 10.
+PAUS_OFFSET = 0.13
 #: The red sequence stops reddening in g - r when the 4000 Å break leaves the g band.
 BREAK_REDSHIFT = 0.4
 BRYANT = "-0.4 * abs_i - log10(1 + z_dm) + (1.2117 - 0.5893 * z_dm) + (0.7106 - 0.1467 * z_dm) * g_i"
@@ -73,6 +79,12 @@ def _ranged(frame: Frame, sample: Sample, name: str, expr: Expr, margin: float =
     return Step(name, expr, replace(range_of(frame.values(sample, [expr])[:, 0], margin), held=False))
 
 
+def _at_least_noise(error: Expr, slopes: Mapping[str, Expr]) -> Step:
+    """The error, or what the magnitudes' errors imply if that is more."""
+    shifts = [apply("*", slope, apply("min", f"err_{band}", LARGEST_ERROR)) for band, slope in slopes.items()]
+    return Step("error", apply("max", error, quadrature(shifts)))
+
+
 def _valley(bgs: Sample, scotch: Sample) -> Expr:
     """The g - r between red and blue: rising with redshift, then level."""
     near = bgs.take(bgs["redshift"] < BREAK_REDSHIFT)
@@ -98,11 +110,15 @@ def paus(data: Path, *, errors: bool) -> Formula:
     sides = PAUS[errors]
     # For a Gaussian, the 68% half-width is sqrt(π / 2) times the mean absolute error.
     red, blue = (significant(math.sqrt(math.pi / 2) * mean, 2) for _, mean in sides.values())
+    # The steeper of the two sides' slopes.
+    _, u, g_r, i, _ = np.abs([values for values, _ in sides.values()]).max(0).tolist()
     steps = [
         Step("valley", _valley(bgs, scotch)),
         *(Step(side, linear(values, ["u_mag", "g_r", "i_mag", "z"])) for side, (values, _) in sides.items()),
         Step("value", fill("select(g_r > valley, red, blue) + to_solar", to_solar=round(-log_h, 3))),
-        Step("error", fill("select(g_r > valley, a, b)", a=red, b=blue)),
+        _at_least_noise(
+            fill("select(g_r > valley, a, b)", a=red, b=blue), {"u": u, "g": g_r, "r": g_r, "i": i}
+        ),
     ]
     formula = replace(
         frame.formula(steps, "linear"),
@@ -117,7 +133,8 @@ def paus(data: Path, *, errors: bool) -> Formula:
         f"IMF. Against the true masses of {other['n']:,} simulated SCOTCH hosts with i < 24, the mean "
         f"|difference| is {other['mae']:.2f} dex and the median {other['bias']:+.2f}."
     )
-    return replace(formula, scores=held_out_scores(formula, sdss), about={"scores": note})
+    formula = replace(formula, scores=held_out_scores(formula, sdss), about={"scores": note})
+    return with_target_error(formula, PAUS_OFFSET)
 
 
 def bryant(data: Path) -> Formula:
@@ -134,13 +151,13 @@ def bryant(data: Path) -> Formula:
     sample, misses = sample.take(flag == 0), (value - sample["target"])[flag == 0]
     error = significant(np.quantile(np.abs(misses), 0.68), 2)
     formula = replace(
-        frame.formula([Step("error", error)], "linear"),
+        frame.formula([_at_least_noise(error, {"g": 0.71, "i": 1.11})], "linear"),
         mass=scale,
         photometry=(*SDSS_PRESETS, _PLAIN),
         dereddened=True,
         coefficients=5,
     )
-    return replace(formula, scores=held_out_scores(formula, sample))
+    return with_target_error(replace(formula, scores=held_out_scores(formula, sample)), sed_mass_error(data))
 
 
 RECIPES = {

@@ -9,7 +9,7 @@ from annotator import Photometry, evaluate, load, survey
 from annotator.formula.file import built_in_names
 from annotator.formulas import gallery
 from annotator.formulas.build import RECIPES, build
-from annotator.formulas.learned import SDSS_MAIN
+from annotator.formulas.learned import SDSS_MAIN, UGRIZ
 
 PLAIN = Photometry(bands="u,g,r,i")
 
@@ -90,7 +90,40 @@ def test_each_works_on_its_own_survey_with_no_options(data, name, table, target,
     table = Table.read(data / f"{table}.fits")[:20_000]
     found = evaluate(table, [name], target=target)
     assert found[score] <= most and found["n"] >= 0.995 * len(table)
-    assert found["coverage_68"] == pytest.approx(0.68, abs=0.04)
+    # kcorrect's masses share the noise of the fluxes, which the error counts and the residuals do not show.
+    assert 0.64 < found["coverage_68"] < (1 if name == "sdss-main-mass" else 0.72)
+
+
+def test_the_main_galaxy_formula_flags_every_2slaq_galaxy(data):
+    result = load("sdss-main-z").predict(
+        data / "redshift/2slaq_test.fits", photometry=Photometry(bands=UGRIZ)
+    )
+    assert result["z_phot_flag"].all() and np.isnan(result["z_phot"]).mean() > 0.99
+
+
+@pytest.mark.parametrize("name", [name for name in RECIPES if load(name).mass])
+def test_each_mass_states_the_uncertainty_of_what_it_follows(name):
+    formula = load(name)
+    assert formula.target_error >= 0.1 and f"{formula.target_error} dex" in formula.about["error"]
+
+
+@pytest.mark.parametrize("name", ["sdss-main-mass", "legacy-bgs-mass", "paus-mass", "bryant2015-mass"])
+def test_a_mass_error_holds_the_scatter_that_noisy_magnitudes_give(name):
+    formula, rng, size = load(name), np.random.default_rng(0), 0.15
+    typical = {"u": 19.3, "g": 17.7, "r": 16.9, "i": 16.5, "z": 16.25, "w1": 16.4, "w2": 16.9}
+    table = {band: rng.normal(typical[band], size, 500) for band in formula.band_names}
+    table |= {"zs": np.full(500, 0.08), **{f"{band}_err": np.full(500, size) for band in formula.band_names}}
+    photometry = Photometry(bands=formula.band_names, mag="{band}", mag_err="{band}_err", dereddened=True)
+    mass, error, _ = formula.predict(table, photometry=photometry, redshift="zs").values()
+    scatter = np.nanquantile(np.abs(mass - np.nanmedian(mass)), 0.68)
+    assert np.nanmin(error) > 0.9 * np.hypot(scatter, formula.target_error)
+
+
+def test_kcorrects_masses_convert_from_chabrier(data):
+    formula, path = load("sdss-main-mass"), data / "mass/sdss_test.fits"
+    own, heavier = (formula.predict(path, imf=imf)["log_mstar"] for imf in ("chabrier", "salpeter"))
+    np.testing.assert_array_equal(own, formula.predict(path)["log_mstar"])
+    assert np.nanmean(heavier - own) == pytest.approx(0.23, abs=0.03)
 
 
 def test_the_2slaq_formula_flags_sdss_main_galaxies(data):
