@@ -11,6 +11,9 @@ from annotator.formula.expression import Expr, Op, apply, substitute
 from annotator.formula.steps import Step
 from annotator.link.program import Output, Program
 
+#: A formula holds a smaller redshift up to keep its distance finite. The bare one leaves such rows out.
+NEAREST = 1e-4
+
 
 def bare(program: Program, outputs: Sequence[Output]) -> Program:
     """The program for these outputs, whose condition also holds just where their flags are 0."""
@@ -48,9 +51,10 @@ class _Simplifier:
     def __init__(self, program: Program) -> None:
         self.given = program
         self.measured = {item.name for item in program.inputs if item.kind != "condition"}
+        self.redshifts = {item.name for item in program.inputs if item.kind == "redshift"}
         self.tests = list(conjuncts(program.outputs[0].valid, {s.name: s.expr for s in program.steps}))
         self.facts = Facts(test for test in self.tests if not _is_alternative(test))
-        self.finite: list[Expr] = []
+        self.further: list[Expr] = []
         self.values: dict[str, Expr] = {}
         self.spans = {name: self.facts.bounds.get(name, Bounds()) for name in self.measured}
 
@@ -67,7 +71,7 @@ class _Simplifier:
             steps += [Step(name, expr)] * isinstance(expr, Op)
         values = [self.simple(output.value) for output in self.given.outputs]
         tests = [self.simple_parts(test) if isinstance(test, Op) else test for test in self.tests]
-        valid = apply("and", *self.finite, *tests)
+        valid = apply("and", *self.further, *tests)
         outputs = (replace(o, value=v, valid=valid) for o, v in zip(self.given.outputs, values, strict=True))
         where = substitute(self.given.where, self.values)
         return replace(self.given, steps=tuple(steps), outputs=tuple(outputs), where=where)
@@ -82,13 +86,16 @@ class _Simplifier:
             case str():
                 return self.values.get(expr, expr)
             case Op("select", (Op("finite", (x,)) as test, chosen, _)) if chosen == x and x in self.measured:
-                self.finite.append(test)
+                self.further.append(test)
                 return x
             case Op("clamp", (x, float() as low, float() as high)):
                 reach = span(x, self.spans)
                 if reach.low >= low or reach.high <= high:
                     return self.simple(Op("min", (Op("max", (x, low)), high)))
             case Op("max", (x, float() as low)) if span(x, self.spans).low >= low:
+                return self.simple(x)
+            case Op("max", (x, float() as low)) if self.simple(x) in self.redshifts and 0 < low <= NEAREST:
+                self.further.append(Op(">=", (self.simple(x), low)))
                 return self.simple(x)
             case Op("min", (x, float() as high)) if span(x, self.spans).high <= high:
                 return self.simple(x)

@@ -130,8 +130,6 @@ def _wanted(program: Program, request: ExportOptions) -> tuple[Output, ...]:
 
 def _too_large(error: TooLargeError, program: Program, request: ExportOptions) -> str:
     smaller = "use a formula trained with --compact or --short, or ask for fewer --outputs"
-    if request.plain:
-        return f"{error}: leave out --plain, or use a formula trained with --short."
     if not needs_flat(program) or request.dialect not in (None, "qserv"):
         return f"{error}: {smaller}."
     if fitting := " or ".join(f"-f {name}" for name in _flat_built_ins(program, request)):
@@ -151,12 +149,9 @@ def _flat_built_ins(program: Program, request: ExportOptions) -> Iterator[str]:
     for formula in map(load, built_in_names()):
         if (formula.quantity, formula.filters) in kinds:
             redshift = request.redshift if formula.uses_distance else None
+            own = ExportOptions(photometry=request.photometry, redshift=redshift, plain=request.plain)
             try:
-                sql(
-                    _program(
-                        [formula], "sql", ExportOptions(photometry=request.photometry, redshift=redshift)
-                    )
-                )
+                sql(_program([formula], "sql", own), plain=own.plain)
             except InputError:
                 continue
             yield formula.name

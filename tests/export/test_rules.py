@@ -77,14 +77,13 @@ def test_an_independent_parser_finds_names_and_text_intact(dialect):
 def test_qserv_refuses_a_mixture_and_names_the_smaller_option():
     with pytest.raises(InputError, match=r"limit is 200,000: use a formula trained with --compact"):
         CASES["mixture"]().export("sql", dialect="qserv")
-    with pytest.raises(InputError, match=r"leave out --plain"):
-        CASES["mixture"]().export("sql", dialect="postgres", plain=True)
 
 
 def test_a_query_for_rubin_is_flat_or_else_names_a_formula_that_is():
     for dialect in (None, "adql"):
         assert export("lsst-dc2-z-short", "sql", dialect=dialect).count("SELECT") == 1
-    assert REDSHIFT.export("sql", photometry=survey("rubin")).count("SELECT") == 1
+    for preset in ("rubin", "rubin-cmodel"):
+        assert REDSHIFT.export("sql", photometry=survey(preset)).count("SELECT") == 1
     with pytest.raises(InputError, match=r"-f lsst-dc2-z-short.*--dialect adql"):
         export("lsst-dc2-z", "sql")
     assert "refuses sub-selects" in export("lsst-dc2-z", "sql", dialect="adql")

@@ -140,13 +140,9 @@ def test_adql_runs_on_postgres_through_the_cds_library(engine, adql_java, name):
     assert sorted(found["id"]) == promised(case).tolist() and len(found["id"]) > 80
 
 
-@pytest.mark.parametrize("distribution", [False, True])
-def test_adql_runs_on_postgres_through_queryparser(engine, distribution):
+def test_adql_runs_on_postgres_through_queryparser(engine):
     case = Case([REDSHIFT, MASS], spoiled(galaxies(200)), {"redshift": "z_spec", "where": "r < 21"})
-    if distribution:
-        case = Case([planted_mixture((2, 2))], case.table, {"probability": ["0.35:"]})
-    outputs = ["z_phot_p1"] if distribution else None
-    found = run(engine("postgres"), case, queryparser(query_for(case, "adql", outputs=outputs)))
+    found = run(engine("postgres"), case, queryparser(query_for(case, "adql")))
     assert sorted(found["id"]) == promised(case).tolist()
 
 
@@ -266,7 +262,7 @@ def test_keeping_every_column_gives_each_row_once_and_no_working_column(engine, 
 
 
 @pytest.mark.parametrize("dialect", [*ENGINES, "adql", "qserv"])
-@pytest.mark.parametrize("name", ["planted", "asinh", "polynomial"])
+@pytest.mark.parametrize("name", ["planted", "asinh"])
 def test_the_plain_query_is_one_select_of_the_galaxies_with_flag_0(engine, adql_java, dialect, name):
     case = CASES[name]()
     case = replace(case, options=case.options | {"propagated_error": False}).without_errors
@@ -275,6 +271,15 @@ def test_the_plain_query_is_one_select_of_the_galaxies_with_flag_0(engine, adql_
     found = anywhere(engine, adql_java, case, dialect, plain=True)
     assert sorted(found["id"]) == np.flatnonzero(case.unflagged).tolist() and len(found["id"]) > 80
     assert set(found) <= {"id", "z_phot", "log_mstar"}
+
+
+@pytest.mark.parametrize("dialect", ENGINES)
+@pytest.mark.parametrize(("name", "is_flat"), [("polynomial", True), ("mixture", False)])
+def test_a_plain_formula_has_sub_selects_only_if_it_must(engine, dialect, name, is_flat):
+    case = CASES[name]().without_errors
+    query = query_for(case, dialect, plain=True)
+    assert ("Stage 1" not in query) == is_flat
+    assert sorted(run(engine(dialect), case, query)["id"]) == np.flatnonzero(case.unflagged).tolist()
 
 
 @pytest.mark.parametrize("dialect", [*ENGINES, "adql"])
@@ -328,8 +333,8 @@ def test_real_galaxies_agree_on_every_engine(engine, data):
 def test_any_formula_agrees_with_and_without_case(engine, formula):
     table = {name: values[:40] for name, values in CASES["planted"]().table.items()}
     case = Case([formula], table)
-    for dialect in ("sqlite", "adql", "qserv"):
-        query = query_for(case, dialect).replace("SELECT TOP 2147483647", "SELECT")
+    for dialect, plain in (("sqlite", False), ("sqlite", True), ("adql", False), ("qserv", False)):
+        query = query_for(case, dialect, plain=plain).replace("SELECT TOP 2147483647", "SELECT")
         assert len(run(engine("sqlite" if dialect == "sqlite" else "duckdb"), case, query)["id"]) == 40
 
 

@@ -12,8 +12,9 @@ class Dialect:
     layout: Literal["with", "nested", "flat"] = "with"
     #: The most sub-selects that may be nested. More become a WITH list.
     deepest: int = 10_000
-    #: The nesting allowed to a step.
+    #: The nesting allowed to a step, and to an expression with all its steps written out.
     nesting: int = 12
+    flat_nesting: int = 150
     #: The most SELECTs in a query, and the most columns in one.
     most_selects: int = 120
     most_columns: int = 1000
@@ -75,6 +76,7 @@ DIALECTS = {
         layout="nested",
         deepest=31,
         nesting=9,  # with the steps merged into it, within ten CASEs, which count double
+        flat_nesting=20,
         extremes=None,
         widen="CAST({} AS FLOAT)",
         same="EXISTS (SELECT {0} INTERSECT SELECT {1})",
@@ -107,6 +109,7 @@ DIALECTS = {
     ),
     "sqlite": Dialect(
         nesting=9,  # its parser overflows soon after
+        flat_nesting=28,
         extremes=("MIN", "MAX"),
         widen="CAST({} AS REAL)",
         exponent="",

@@ -1,6 +1,7 @@
 """A program as one SQL query."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from annotator.errors import InputError
@@ -17,12 +18,13 @@ from annotator.export.sql.dialects import DIALECTS, FLAT, Dialect
 from annotator.export.sql.expressions import Printer, TooLargeError, check_limit
 from annotator.export.sql.names import Names
 from annotator.export.sql.selects import EVERY, flat, stacked
+from annotator.export.sql.shorten import shortened
 from annotator.formula.expression import Expr, Op, apply
 from annotator.formula.steps import Builder, fill
 from annotator.link.program import Program
 
 #: Presets whose archives speak ADQL without sub-selects.
-FLAT_SURVEYS = {"rubin"}
+FLAT_SURVEYS = {"rubin", "rubin-cmodel"}
 
 
 def rules_of(dialect: str | None) -> Dialect:
@@ -54,13 +56,12 @@ def sql(
                 f"{dialect or 'adql'} has no CASE, so it cannot give flags: choose other --outputs."
             )
 
-    def query(name: str) -> str:
-        rules = replace(DIALECTS[name], **FLAT) if plain else DIALECTS[name]
+    def query(name: str, rules: Dialect) -> str:
         spelling = Names(rules, program, keep, exact_case)
         lowered, filters = _lowered(_defined_everywhere(program) if plain else program, rules)
         build = flat if rules.layout == "flat" else stacked
         first_rows = rules.limit.format(limit) if limit is not None else ""
-        notes = [*describe(program), *_notes(program, name, keep, plain)]
+        notes = [*describe(program), *_notes(program, name, rules, keep, plain)]
         text = fill_template(
             "query.sql",
             header=comment(notes, "--", bare=True),
@@ -71,22 +72,22 @@ def sql(
         check_limit(len(text), rules.longest, "characters")
         return text
 
-    if dialect in (None, "adql") and needs_flat(program):
-        try:
-            return query("qserv")
-        except TooLargeError:
-            if dialect is None:
-                raise
-    return query(dialect or "adql")
+    # One SELECT is tried first for Rubin and for the bare formula.
+    is_rubin = dialect in (None, "adql") and needs_flat(program)
+    name = dialect or ("qserv" if is_rubin else "adql")
+    if (is_rubin or plain) and name != "qserv":
+        first = "qserv" if is_rubin else name
+        with suppress(TooLargeError):
+            return query(first, replace(DIALECTS[first], **FLAT))
+    return query(name, DIALECTS[name])
 
 
-def _notes(program: Program, name: str, keep: Sequence[str], plain: bool) -> Iterator[str]:
-    dialect = DIALECTS[name]
+def _notes(program: Program, name: str, dialect: Dialect, keep: Sequence[str], plain: bool) -> Iterator[str]:
     yield f"Dialect: {name}. {'' if plain else dialect.advice}"
     if plain:
         yield "This is the bare formula. WHERE keeps the galaxies that are measured and inside its range."
-        return
-    if dialect.has_case:
+        yield from ["It is too long for one SELECT."] * (dialect.layout != "flat")
+    elif dialect.has_case:
         yield "A row that gets no value has NULL, and its flag says why."
     else:
         yield (
@@ -134,4 +135,5 @@ def _lowered(program: Program, dialect: Dialect) -> tuple[Program, list[Expr]]:
         )
 
     program, filters = split_where(rewritten(program, lower))
+    program = shortened(program) if dialect.layout == "flat" else program
     return program, Facts(conjuncts(apply("and", *filters), {})).conditions()

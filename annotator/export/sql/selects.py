@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from annotator.export.layers import Layer, plan
-from annotator.export.rewrite import builder_for
+from annotator.export.layers import Layer, nesting, plan
+from annotator.export.rewrite import builder_for, inlined
 from annotator.export.sections import sections
 from annotator.export.sql.expressions import Printer, as_number, check_limit
 from annotator.export.sql.names import alias
@@ -32,7 +32,10 @@ class Select:
 
 def flat(printer: Printer, filters: Sequence[Expr], keep: Sequence[str], first_rows: str) -> list[Select]:
     outputs = printer.program.outputs
-    printer.check_length([*filters, *(output.value for output in outputs)])
+    exprs = [*filters, *(output.value for output in outputs)]
+    printer.check_length(exprs)
+    deepest = max(nesting(inlined(expr, printer.program.steps)) for expr in exprs)
+    check_limit(deepest, printer.spelling.dialect.flat_nesting, "levels of brackets")
     kept = ["t.*"] if EVERY in keep else [f"t.{printer.spelling.column(name)}" for name in keep]
     columns = [f"{printer.on_table(output.value)} AS {output.name}" for output in outputs]
     # Engines test conditions in order, or the cheapest first: either way plain bounds shield the arithmetic.
@@ -95,7 +98,8 @@ def _selects(printer: Printer, layers: Sequence[Layer], sources: Mapping[str, st
         columns = [] if height else [f"{sources[name]} AS {alias(name)}" for name in layer.carried]
         for step in layer.steps:
             expr = as_number(step.expr) if is_condition(step.expr, program.conditions) else step.expr
-            columns.append(f"{spell(expr)} AS {step.name if is_last else alias(step.name)}")
+            text, name = spell(expr), step.name if is_last else alias(step.name)
+            columns.append(text if text == name else f"{text} AS {name}")
         own = {"the results"} if is_last else {purposes[step.name] for step in layer.steps}
         titles = [title for title in dict.fromkeys([*purposes.values(), *own]) if title in own]
         # Pushed down a stack, a filter would repeat every step that it depends on.

@@ -2,11 +2,38 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import reduce
 
 from annotator.export.terms import Term, polynomial_terms
-from annotator.formula.expression import Expr, Op, apply
+from annotator.formula.expression import Expr, Op, apply, is_condition, walk
 from annotator.formula.printer import literal
+from annotator.formula.steps import Step
+from annotator.link.program import Program
+
+
+def shortened(program: Program) -> Program:
+    """The program with its polynomials factored, its sums collected and its squares as powers."""
+    steps: dict[str, Expr] = {}
+    sizes: dict[str, int] = {}
+
+    def short(expr: Expr) -> Expr:
+        match expr:
+            case Op("*", (left, right)) if left == right:
+                return Op("power", (inner(left), literal("2")))
+            case Op(name, args):
+                return Op(name, tuple(map(short if name in ("+", "-") else inner, args)))
+        return expr
+
+    def inner(expr: Expr) -> Expr:
+        return (
+            collected(short(expr), steps) if isinstance(expr, Op) and not is_condition(expr) else short(expr)
+        )
+
+    for step in program.steps:
+        steps[step.name] = inner(factored(step.expr, lambda name: sizes.get(name, 1)))
+        sizes[step.name] = sum(sizes.get(x, 1) if isinstance(x, str) else 1 for x in walk(steps[step.name]))
+    return replace(program, steps=tuple(Step(name, expr) for name, expr in steps.items()))
 
 
 def factored(expr: Expr, length: Callable[[str], int]) -> Expr:
