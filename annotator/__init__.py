@@ -13,6 +13,7 @@ _HOMES = {
     "evaluate": "analysis.evaluation.scoring",
     "load": "formula.file",
     "mass_function": "analysis.mass_function.estimate",
+    "nz": "analysis.nz.estimate",
     "survey": "link.surveys",
     "train_mass": "training.mass",
     "train_property": "training.property",

@@ -36,7 +36,7 @@ def _checked_target(path: str | PathLike[str], overwrite: bool) -> Path:
             raise InputError(f"{path} is not an ordinary file: give the name of a file to write.")
         if not overwrite:
             raise InputError(f"{path} exists: add --overwrite to replace it.")
-    target = Path(os.path.realpath(path))
+    target = _followed(path)
     if target.is_dir():
         raise InputError("the output has no name: give the name of a file to write.")
     if not target.parent.is_dir():
@@ -44,6 +44,10 @@ def _checked_target(path: str | PathLike[str], overwrite: bool) -> Path:
     if not os.access(target.parent, os.W_OK | os.X_OK):
         raise InputError(f"cannot write {path}: no permission to write in {target.parent}.")
     return target
+
+
+def _followed(path: str | PathLike[str]) -> Path:
+    return Path(os.path.realpath(path) if os.path.islink(path) else path).absolute()
 
 
 @contextmanager
@@ -80,7 +84,7 @@ def whole_file(path: str | PathLike[str], *, overwrite: bool, only_copy: bool = 
 def remove_leftovers(paths: Iterable[str | PathLike[str]]) -> None:
     """Delete the temporary files for these outputs whose processes were killed before they could."""
     names: dict[Path, set[str]] = {}
-    for target in (Path(os.path.realpath(path)) for path in paths):
+    for target in map(_followed, paths):
         names.setdefault(target.parent, set()).add(_short_name(target))
     for folder, wanted in names.items():
         with suppress(OSError):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
@@ -36,13 +37,18 @@ class Tally:
 
     def flagged(self, column: str, bits: int) -> int:
         """The number of rows with any of these bits in a flag column."""
-        return int(self.counts[column][_FLAG_VALUES & bits != 0].sum()) if column in self.counts else 0
+        return int(self.counts[column] @ _having(bits)) if column in self.counts else 0
 
     def with_values(self, column: str) -> int:
         return self.rows - self.flagged(column, NO_VALUE)
 
     def galaxies(self, column: str) -> int:
         return self.rows - self.flagged(column, Flag.UNSELECTED)
+
+
+@cache
+def _having(bits: int) -> Array:
+    return np.sign(_FLAG_VALUES & int(bits))
 
 
 def _count(flags: Array) -> Array:

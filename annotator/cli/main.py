@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -22,6 +23,7 @@ COMMANDS = {
     "show": "describe a formula or survey, or list the built-in ones",
     "compare": "compare methods of estimating mass on one split",
     "mock": "make a mock survey with known truth",
+    "nz": "estimate n(z) in tomographic bins",
     "mass-function": "estimate the stellar mass function by 1/Vmax",
 }
 
@@ -84,4 +86,8 @@ def main() -> NoReturn:
         if getattr(sys, name) is None:  # closed by the caller, as with >&-
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
         getattr(sys, name).reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:] or ["--help"]))
+    # Imports and formulas make many objects and little garbage. Searching them takes much of a short run.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:] or ["--help"])
+    gc.freeze()
+    sys.exit(status)

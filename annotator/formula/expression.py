@@ -8,7 +8,7 @@ exactly as a comparison with NaN does.
 import ast
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 from annotator.errors import InputError
@@ -75,7 +75,7 @@ def apply(name: str, *args: Expr) -> Expr:
         condition, chosen, other = args
         if isinstance(condition, bool) or chosen == other:
             return chosen if condition else other
-    elif all(isinstance(arg, float) for arg in args):
+    elif isinstance(args[-1], float) and all(isinstance(arg, float) for arg in args):
         return _fold(name, args)
     elif name == "*" and (0.0 in args or 1.0 in args):
         return 0.0 if 0.0 in args else args[args[0] == 1.0]
@@ -119,7 +119,7 @@ def total(terms: list[Expr]) -> Expr:
 
 def substitute(expr: Expr, values: Mapping[str, Expr]) -> Expr:
     if isinstance(expr, Op):
-        return apply(expr.name, *(substitute(arg, values) for arg in expr.args))
+        return apply(expr.name, *[substitute(arg, values) for arg in expr.args])
     return values.get(expr, expr) if isinstance(expr, str) else expr
 
 
@@ -133,7 +133,13 @@ def walk(expr: Expr) -> Iterator[Expr]:
 
 
 def names(expr: Expr) -> list[str]:
-    return [item for item in walk(expr) if isinstance(item, str)]
+    found, pending = [], [expr]
+    while pending:
+        if isinstance(item := pending.pop(), Op):
+            pending += item.args[::-1]
+        elif isinstance(item, str):
+            found.append(item)
+    return found
 
 
 def syntax_tree(text: str) -> ast.expr:
@@ -149,10 +155,17 @@ def syntax_tree(text: str) -> ast.expr:
         raise too_deep from error
     level: list[ast.AST] = [tree]
     for _ in range(MAX_DEPTH):
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        level = [child for node in level for child in _children(node)]
         if not level:
             return tree
     raise too_deep
+
+
+def _children(node: ast.AST) -> Iterable[ast.AST]:
+    # A large formula has thousands of these, for which iter_child_nodes is slow.
+    if isinstance(node, ast.BinOp):
+        return node.left, node.right
+    return () if isinstance(node, (ast.Name, ast.Constant)) else ast.iter_child_nodes(node)
 
 
 def parse(text: str) -> Expr:
@@ -173,6 +186,8 @@ def convert(
         if (special := extend(node)) is not None:
             return special
         match node:
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in ARITHMETIC:
+                return build(ARITHMETIC[type(op)], visit(left), visit(right))
             case ast.Constant(int() | float() as value) if not isinstance(value, bool) and abs(value) < 1e300:
                 return float(value)
             case ast.Name(name):
@@ -181,8 +196,6 @@ def convert(
                 return build("neg", visit(operand))
             case ast.UnaryOp(ast.UAdd(), operand):
                 return visit(operand)
-            case ast.BinOp(left, op, right) if type(op) in ARITHMETIC:
-                return build(ARITHMETIC[type(op)], visit(left), visit(right))
             case ast.BoolOp(op, values):
                 return build("and" if isinstance(op, ast.And) else "or", *map(visit, values))
             case ast.Compare(left, ops, rights) if all(type(op) in COMPARISONS for op in ops):

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from annotator.errors import InputError
-from annotator.formula.expression import FUNCTIONS, Expr, Op, check_types, is_condition, names, walk
+from annotator.formula.expression import FUNCTIONS, Expr, Op, check_types, is_condition, names
 from annotator.formula.photometry import Photometry, check_bands
 from annotator.formula.printer import render
 from annotator.formula.quantity import REDSHIFT, Quantity
@@ -132,12 +132,13 @@ class Formula:
                 raise InputError(f"{step.name[:80]!r} cannot name a step.")
             if step.name in known:
                 raise InputError(f"{step.name} is defined twice.")
-            if unknown := [name for name in names(step.expr) if name not in known]:
+            used = names(step.expr)
+            if unknown := [name for name in used if name not in known]:
                 raise InputError(
                     f"step {step.name} uses {unknown[0][:80]!r}, which is not defined before it."
                 )
             check_types(step.expr, conditions)
-            chains[step.name] = 1 + max((chains.get(name, 0) for name in names(step.expr)), default=0)
+            chains[step.name] = 1 + max((chains.get(name, 0) for name in used), default=0)
             if chains[step.name] > MAX_CHAIN:
                 raise InputError(f"step {step.name} ends a chain of more than {MAX_CHAIN} steps, the limit.")
             known.add(step.name)
@@ -172,7 +173,7 @@ class Formula:
     @property
     def uses_errors(self) -> bool:
         wanted = {f"err_{band}" for band in self.band_names}
-        return any(item in wanted for step in self.steps for item in walk(step.expr) if isinstance(item, str))
+        return any(not wanted.isdisjoint(names(step.expr)) for step in self.steps)
 
     @cached_property
     def identity(self) -> str:

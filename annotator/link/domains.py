@@ -39,7 +39,7 @@ class Domains:
             case Op("sqrt", (x,)):
                 return max(self._sign(x), _NOT_NEGATIVE)
             case Op("*", (a, b)) if a == b:
-                return _NOT_NEGATIVE
+                return max(self._sign(a), _NOT_NEGATIVE)
             case Op("+", (a, b)):
                 return (first := self._sign(b)) and (second := self._sign(a)) and max(first, second)
             case Op("max", args):

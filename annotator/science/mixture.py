@@ -16,7 +16,7 @@ def _components(
     w: FloatArray, mu: FloatArray, s: FloatArray, z: ArrayLike
 ) -> Iterator[tuple[FloatArray, FloatArray, FloatArray]]:
     """Each component's weight, scale, and tanh of half the standardised distance."""
-    x = np.log(np.maximum(np.add(z, 1.0), 1e-300))
+    x = np.log(np.maximum(np.add(z, 1.0, dtype=float), 1e-300))
     for weight, centre, scale in zip(*(np.asarray(a, float).T[..., None] for a in (w, mu, s)), strict=True):
         yield weight, scale, np.tanh((x - centre) / (2 * scale))
 
@@ -24,7 +24,7 @@ def _components(
 def pdf(w: FloatArray, mu: FloatArray, s: FloatArray, z: ArrayLike) -> FloatArray:
     """The density per unit redshift."""
     density = sum(weight / (4 * scale) * (1 - t * t) for weight, scale, t in _components(w, mu, s, z))
-    return np.asarray(density / np.maximum(np.add(z, 1.0), 1e-300))
+    return np.asarray(density / np.maximum(np.add(z, 1.0, dtype=float), 1e-300))
 
 
 def cdf(w: FloatArray, mu: FloatArray, s: FloatArray, z: ArrayLike) -> FloatArray:
