@@ -1,6 +1,6 @@
 """Exported queries on PostgreSQL, against the cost of evaluating each of their steps once.
 
-    python benchmarks/postgres.py [--rows 1000000]
+    python benchmarks/postgres.py [--rows 200000] [--only FORMULA]
 
 The reference is one flat SELECT of every step's expression, on a table that already holds the value of
 every step, so that nothing is repeated or carried. That table is small and its rows are reused, so the
@@ -64,12 +64,14 @@ def seconds(database, query, jit):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    copies = max(1, parser.parse_args().rows // SAMPLE)
+    parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--only", choices=[chain[0] for chain in CHAINS], help="one row of the table")
+    arguments = parser.parse_args()
+    copies = max(1, arguments.rows // SAMPLE)
     print("| Formulas | Each step once, s | Query, × that | With JIT, × that |\n|---|---|---|---|")
     with engines.postgres() as database:
         database.execute("SET max_parallel_workers_per_gather = 0")
-        for chain in CHAINS:
+        for chain in (chain for chain in CHAINS if arguments.only in (None, chain[0])):
             first = load(chain[0])
             table, photometry = galaxies(first), Photometry(bands=first.band_names, mag_err="{band}_err")
             program, query = export_program(

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from annotator.export.plain import bare
 from annotator.export.python import python
 from annotator.export.selection import selecting, tested_outputs
 from annotator.export.sql.expressions import TooLargeError
-from annotator.export.sql.query import needs_flat, rules_of, sql
+from annotator.export.sql.query import rules_of, sql
 from annotator.export.topcat import topcat
 from annotator.formula.file import Formulas, built_in_names, load
 from annotator.formula.model import Formula
@@ -30,6 +31,8 @@ TARGETS: dict[str, Callable[..., str]] = {
     "latex": latex,
     "topcat": topcat,
 }
+_RUBIN = ("rubin", "rubin-cmodel")
+_SMALLER = "use a formula trained with --compact or --short, or ask for fewer --outputs"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,12 +66,15 @@ def export_program(formulas: Formulas, to: str, request: ExportOptions) -> tuple
     new = {output.name.lower() for output in program.outputs}
     if clashes := [name for name in request.keep or () if name.lower() in new]:
         raise InputError(f"--keep names {clashes[0]}, which is also a new column: give those a --prefix.")
+    is_rubin = any(binding.survey in _RUBIN for binding in program.photometry)
     try:
+        if to == "sql" and is_rubin and request.dialect in (None, "adql", "qserv"):
+            return _for_rubin(program, request, options)
         return program, TARGETS[to](program, **options)
     except RecursionError:
         raise InputError(f"the formula's steps are nested too deeply to be written as {to}.") from None
     except TooLargeError as error:
-        raise InputError(_too_large(error, program, request)) from None
+        raise InputError(f"{error}: {_SMALLER}.") from None
 
 
 def _writer_options(to: str, request: ExportOptions) -> dict[str, Any]:
@@ -91,9 +97,9 @@ def _program(formulas: Sequence[Formula], to: str, request: ExportOptions) -> Pr
     if to == "latex" and any(formula.uses_distance for formula in formulas) and not request.redshift:
         request = replace(request, redshift="redshift")  # equations read no column, so none need be named
     program = bind(formulas, request)
-    if to == "sql" and not rules_of(request.dialect).has_case:
-        # Without CASE, a null error would cost the whole row.
-        program = _without_optional_errors(program, request)
+    if to == "sql" and not rules_of(request.dialect or "adql").has_case:
+        note = "Error columns are not read: without CASE, a NULL error would cost its row."
+        program = _without_optional_errors(program, request, note)
     elif request.plain and all(output.role == "value" for output in _wanted(program, request)):
         program = _without_optional_errors(program, request)
     if to == "sql":
@@ -107,14 +113,14 @@ def _program(formulas: Sequence[Formula], to: str, request: ExportOptions) -> Pr
     return replace(program, inputs=tuple(sorted(program.inputs, key=lambda item: kinds.index(item.kind))))
 
 
-def _without_optional_errors(program: Program, request: Request) -> Program:
+def _without_optional_errors(program: Program, request: Request, *notes: str) -> Program:
     bindings = tuple(
         binding if formula.needs_errors or request.propagated_error else binding.without_errors()
         for formula, binding in zip(program.formulas, program.photometry, strict=True)
     )
     if bindings == program.photometry:
         return program
-    return replace(link(program.formulas, bindings, request), notes=program.notes)
+    return replace(link(program.formulas, bindings, request), notes=(*program.notes, *notes))
 
 
 def _wanted(program: Program, request: ExportOptions) -> tuple[Output, ...]:
@@ -128,30 +134,30 @@ def _wanted(program: Program, request: ExportOptions) -> tuple[Output, ...]:
     return tuple(known[name] for name in dict.fromkeys(request.outputs))
 
 
-def _too_large(error: TooLargeError, program: Program, request: ExportOptions) -> str:
-    smaller = "use a formula trained with --compact or --short, or ask for fewer --outputs"
-    if not needs_flat(program) or request.dialect not in (None, "qserv"):
-        return f"{error}: {smaller}."
-    if fitting := " or ".join(f"-f {name}" for name in _flat_built_ins(program, request)):
-        smaller = f"use {fitting}, which fits"
-    return (
-        f"Rubin takes no sub-selects, and without them {error}: {smaller}. "
-        "For another service, give --dialect adql."
-    )
+def _for_rubin(program: Program, request: ExportOptions, options: dict[str, Any]) -> tuple[Program, str]:
+    """One SELECT if that fits. Sub-selects are for those who may be using Rubin's columns elsewhere."""
+    try:
+        return program, sql(program, **options | {"dialect": "qserv"})
+    except TooLargeError:
+        fitting = " or ".join(f"-f {name}" for name in _flat_built_ins(program, request))
+        remedy = f"use {fitting}" if fitting else _SMALLER
+    advice = f"Rubin refuses sub-selects, and this query is too long without them: {remedy}."
+    if request.dialect == "qserv":
+        raise InputError(advice)
+    if request.dialect is None and request.photometry and request.photometry.survey:
+        raise InputError(f"{advice} For another service, give --dialect adql.")
+    program = replace(program, notes=(*program.notes, advice))
+    return program, sql(program, **options)
 
 
 def _flat_built_ins(program: Program, request: ExportOptions) -> Iterator[str]:
     """The built-in formulas for the same filters and quantities that fit in one SELECT."""
-    kinds = {
-        (formula.quantity, binding.filters)
-        for formula, binding in zip(program.formulas, program.photometry, strict=True)
-    }
+    pairs = zip(program.formulas, program.photometry, strict=True)
+    kinds = {(formula.quantity, binding.filters) for formula, binding in pairs}
     for formula in map(load, built_in_names()):
-        if (formula.quantity, formula.filters) in kinds:
+        if (formula.quantity, formula.filters) in kinds and not formula.components:
             redshift = request.redshift if formula.uses_distance else None
             own = ExportOptions(photometry=request.photometry, redshift=redshift, plain=request.plain)
-            try:
-                sql(_program([formula], "sql", own), plain=own.plain)
-            except InputError:
-                continue
-            yield formula.name
+            with suppress(InputError):
+                sql(_program([formula], "sql", own), dialect="qserv", plain=own.plain)
+                yield formula.name

@@ -79,14 +79,15 @@ def test_qserv_refuses_a_mixture_and_names_the_smaller_option():
         CASES["mixture"]().export("sql", dialect="qserv")
 
 
-def test_a_query_for_rubin_is_flat_or_else_names_a_formula_that_is():
+def test_a_query_for_rubin_is_flat_or_else_names_a_formula_that_is(cli):
     for dialect in (None, "adql"):
         assert export("lsst-dc2-z-short", "sql", dialect=dialect).count("SELECT") == 1
     for preset in ("rubin", "rubin-cmodel"):
         assert REDSHIFT.export("sql", photometry=survey(preset)).count("SELECT") == 1
     with pytest.raises(InputError, match=r"-f lsst-dc2-z-short.*--dialect adql"):
-        export("lsst-dc2-z", "sql")
-    assert "refuses sub-selects" in export("lsst-dc2-z", "sql", dialect="adql")
+        export("lsst-dc2-z", "sql", photometry=survey("rubin"))
+    result = cli("export", "-f", "lsst-dc2-z", "--to", "sql")
+    assert result.out.count("SELECT") > 1 and "Rubin refuses" in result.out and "-z-short" in result.err
 
 
 def test_sub_selects_are_few_indented_and_commented():

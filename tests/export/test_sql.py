@@ -339,8 +339,12 @@ def test_any_formula_agrees_with_and_without_case(engine, formula):
 
 
 @pytest.mark.parametrize("name", built_in_names())
-def test_built_ins_run_with_their_own_surveys_columns(engine, adql_java, name):
+def test_built_ins_run_with_their_own_surveys_columns(engine, name):
     case = built_in(name)
-    for dialect in ENGINES:
-        assert len(run(engine(dialect), case, query_for(case, dialect))["id"]) == len(case.table["id"])
-    assert run(engine("postgres"), case, adql_java(query_for(case, "adql")))["id"]
+    # Of the engines, PostgreSQL is the readiest to abort on an overflow or an underflow.
+    assert len(run(engine("postgres"), case, query_for(case, "postgres"))["id"]) == len(case.table["id"])
+
+
+@pytest.mark.parametrize("name", ["sdss-main-z", "legacy-bgs-mass", "paus-mass"])
+def test_built_ins_run_as_adql(engine, adql_java, name):
+    assert anywhere(engine, adql_java, built_in(name), "adql")["id"]

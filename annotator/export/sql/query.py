@@ -23,24 +23,17 @@ from annotator.formula.expression import Expr, Op, apply
 from annotator.formula.steps import Builder, fill
 from annotator.link.program import Program
 
-#: Presets whose archives speak ADQL without sub-selects.
-FLAT_SURVEYS = {"rubin", "rubin-cmodel"}
 
-
-def rules_of(dialect: str | None) -> Dialect:
-    if dialect not in (None, *DIALECTS):
+def rules_of(dialect: str) -> Dialect:
+    if dialect not in DIALECTS:
         raise InputError(f"unknown dialect {dialect!r}: choose from {', '.join(DIALECTS)}.")
-    return DIALECTS[dialect or "adql"]
-
-
-def needs_flat(program: Program) -> bool:
-    return any(binding.survey in FLAT_SURVEYS for binding in program.photometry)
+    return DIALECTS[dialect]
 
 
 def sql(
     program: Program,
     *,
-    dialect: str | None = None,
+    dialect: str = "adql",
     table: str = "catalogue",
     keep: Sequence[str] = (),
     limit: int | None = None,
@@ -52,16 +45,14 @@ def sql(
     if not rules_of(dialect).has_case:
         program = program.giving(tuple(output for output in program.outputs if output.role != "flag"))
         if not program.outputs:
-            raise InputError(
-                f"{dialect or 'adql'} has no CASE, so it cannot give flags: choose other --outputs."
-            )
+            raise InputError(f"{dialect} has no CASE, so it cannot give flags: choose other --outputs.")
 
-    def query(name: str, rules: Dialect) -> str:
+    def query(rules: Dialect) -> str:
         spelling = Names(rules, program, keep, exact_case)
         lowered, filters = _lowered(_defined_everywhere(program) if plain else program, rules)
         build = flat if rules.layout == "flat" else stacked
         first_rows = rules.limit.format(limit) if limit is not None else ""
-        notes = [*describe(program), *_notes(program, name, rules, keep, plain)]
+        notes = [*describe(program), *_notes(program, dialect, rules, keep, plain)]
         text = fill_template(
             "query.sql",
             header=comment(notes, "--", bare=True),
@@ -72,14 +63,10 @@ def sql(
         check_limit(len(text), rules.longest, "characters")
         return text
 
-    # One SELECT is tried first for Rubin and for the bare formula.
-    is_rubin = dialect in (None, "adql") and needs_flat(program)
-    name = dialect or ("qserv" if is_rubin else "adql")
-    if (is_rubin or plain) and name != "qserv":
-        first = "qserv" if is_rubin else name
+    if plain and DIALECTS[dialect].layout != "flat":
         with suppress(TooLargeError):
-            return query(first, replace(DIALECTS[first], **FLAT))
-    return query(name, DIALECTS[name])
+            return query(replace(DIALECTS[dialect], **FLAT))
+    return query(DIALECTS[dialect])
 
 
 def _notes(program: Program, name: str, dialect: Dialect, keep: Sequence[str], plain: bool) -> Iterator[str]:
@@ -96,8 +83,6 @@ def _notes(program: Program, name: str, dialect: Dialect, keep: Sequence[str], p
         )
         if any(output.role == "formula" for output in program.outputs):
             yield "That holds for the bands of every formula: a later one cannot stand in for a NULL."
-    if name == "adql" and needs_flat(program):
-        yield "The Rubin Science Platform refuses sub-selects, and this formula is too long without them."
     if EVERY in keep and dialect.layout != "flat":
         yield "Keeping every column reads the table twice. It is quicker to name them."
 
