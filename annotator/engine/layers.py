@@ -15,6 +15,8 @@ SUM = "(sum)"
 # Shorter sums, colours among them, keep their exact order of operations.
 _FEWEST_TERMS = 4
 _FEWEST_UNITS = 4
+# Fewer do not repay a product of their own, apart from the other sums of the same steps.
+_FEWEST_ACTIVATED = 9
 
 
 class Layer(NamedTuple):
@@ -51,6 +53,8 @@ def stages(program: Program) -> list[Stage]:
         if len(read) == 1 and name not in program.conditions and (only := min(read)) in sums:  # noqa: SIM102
             if readers[only] == 1:
                 activations[only] = Step(name, substitute(steps[name].expr, {only: SUM}))
+    uses = Counter((depths[name], step.expr) for name, step in activations.items())
+    activations = {n: s for n, s in activations.items() if uses[depths[n], s.expr] >= _FEWEST_ACTIVATED}
     alike: dict[tuple[int, Expr], list[str]] = {}
     for name in sums:
         alike.setdefault((depths[name], activations[name].expr if name in activations else SUM), []).append(

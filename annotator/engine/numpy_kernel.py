@@ -67,7 +67,7 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "max": lambda a, b, out: np.maximum(a, b, out=out),
     "clamp": np.ndarray.clip,
     "select": _select,
-    "copy": np.positive,
+    "copy": lambda x, out: np.copyto(out, x),
 }
 
 

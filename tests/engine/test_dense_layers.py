@@ -35,7 +35,7 @@ def network(rng, columns, activation):
     inputs = tuple(Input(f"c{n}", name=f"c{n}") for n in range(len(columns)))
     texts = {f"x{n}": f"select(finite(c{n}), c{n}, 0)" for n in range(len(columns))}
     names, values, true = list(texts), np.nan_to_num(columns), {}
-    for depth, units in enumerate([13, 7, 5]):
+    for depth, units in enumerate([13, 9, 5]):
         weights, biases = rng.normal(0, 0.3, (units, len(names))), rng.normal(size=units)
         weights[np.arange(units), rng.integers(len(names), size=units)] = 0
         sums = weights @ values + biases[:, None]
@@ -57,7 +57,7 @@ def test_a_network_gives_its_values_wherever_a_row_lies(engine, activation):
     columns[2, ::50] = np.nan
     program, true = network(rng, columns, activation)
     found = stages(program)
-    assert [stage.weights.shape for stage in found if isinstance(stage, Layer)] == [(12, 6), (7, 13), (5, 7)]
+    assert [stage.weights.shape for stage in found if isinstance(stage, Layer)] == [(12, 6), (9, 13), (5, 9)]
     kernel, whole = engine(program, found), np.empty_like(true)
     kernel(list(columns), list(whole))
     np.testing.assert_allclose(whole, true, atol=1e-11)
