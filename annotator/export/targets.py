@@ -137,7 +137,7 @@ def _wanted(program: Program, request: ExportOptions) -> tuple[Output, ...]:
 def _for_rubin(program: Program, request: ExportOptions, options: dict[str, Any]) -> tuple[Program, str]:
     """One SELECT if that fits. Sub-selects are for those who may be using Rubin's columns elsewhere."""
     try:
-        return program, sql(program, **options | {"dialect": "qserv"})
+        return program, TARGETS["sql"](program, **options | {"dialect": "qserv"})
     except TooLargeError:
         fitting = " or ".join(f"-f {name}" for name in _flat_built_ins(program, request))
         remedy = f"use {fitting}" if fitting else _SMALLER
