@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 
 from annotator.errors import InputError
+from annotator.tables.table import Unwritable
 
 T = TypeVar("T")
 
@@ -49,7 +50,7 @@ def reading(path: Any, kind: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (InputError, MemoryError):
+    except (InputError, MemoryError, Unwritable):
         raise
     except Exception as error:
         raise InputError(

@@ -1,10 +1,11 @@
-"""Which reader and writer each kind of file has. Each is imported only when it is needed."""
+"""The formats, and which reader and writer each has. Each is imported only when it is needed."""
 
 import re
 import stat
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,34 +13,98 @@ from typing import Any
 from annotator.errors import InputError
 from annotator.options import Options
 from annotator.output import whole_file
-from annotator.tables.files import cause, is_gzipped, open_input, open_output, reading
+from annotator.tables.files import cause, is_gzipped, open_input, reading
 from annotator.tables.memory import MemoryTable
-from annotator.tables.provenance import Cards, with_cards
-from annotator.tables.table import Additions, Table
+from annotator.tables.provenance import Cards
+from annotator.tables.table import Additions, Format, Table, Target, Unwritable
 
-_SUFFIXES = {
-    "FITS": (".fits", ".fit", ".fts", ".ldac"),
-    "CSV": (".csv",),
-    "TSV": (".tsv", ".tab"),
-    "text": (".txt", ".dat", ".asc", ".ascii"),
-    "ECSV": (".ecsv",),
-    "VOTable": (".vot", ".votable", ".xml"),
-    "HDF5": (".hdf5", ".h5", ".hdf"),
-    "Parquet": (".parquet", ".parq", ".pq"),
-}
-_BY_SUFFIX = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes}
+TEXT = Format(
+    "text",
+    (".txt", ".dat", ".asc", ".ascii"),
+    reader="text.reading.TextTable",
+    writer="text.writing.write_text",
+    copier="text.writing.annotate_text",
+    option="names",
+    delimiters=" ",
+)
+FORMATS = (
+    Format(
+        "FITS",
+        (".fits", ".fit", ".fts", ".ldac"),
+        signature=rb"SIMPLE +=",
+        reader="fits.reading.open_fits",
+        writer="fits.new_table.write_table",
+        copier="fits.writing.write_fits",
+        option="hdu",
+    ),
+    replace(TEXT, name="CSV", suffixes=(".csv",), delimiters=",;"),
+    replace(TEXT, name="TSV", suffixes=(".tsv", ".tab"), delimiters="\t"),
+    TEXT,
+    Format(
+        "ECSV",
+        (".ecsv",),
+        signature=rb"# %ECSV",
+        reader="text.ecsv.EcsvTable",
+        writer="text.ecsv.write_ecsv",
+        copier="text.ecsv.annotate_ecsv",
+        passes_for_text=True,
+        has_nan_and_null=True,
+    ),
+    Format(
+        "VOTable",
+        (".vot", ".votable", ".xml"),
+        signature=rb"<(\?xml|!--|!DOCTYPE|(\w+:)?VOTABLE)",
+        reader="whole.votable.open_votable",
+        writer="whole.votable.write_votable",
+        copier="whole.votable.annotate_votable",
+        copier_selects=False,
+        option="hdu",
+    ),
+    Format(
+        "HDF5",
+        (".hdf5", ".h5", ".hdf"),
+        signature=rb"\x89HDF",
+        reader="hdf5.open_hdf5",
+        writer="hdf5.write_hdf5",
+        copier="hdf5.annotate_hdf5",
+        option="hdu",
+        can_be_gzipped=False,
+    ),
+    Format(
+        "Parquet",
+        (".parquet", ".parq", ".pq"),
+        signature=rb"PAR1[\x00-\x08\x0e-\x1f]",
+        reader="parquet.ParquetTable",
+        writer="parquet.write_parquet",
+        copier="parquet.annotate_parquet",
+        can_be_gzipped=False,
+        has_nan_and_null=True,
+        has_all_types=True,
+    ),
+    Format(
+        "IPAC",
+        (".tbl", ".ipac"),
+        # Keywords, or else a header with bars above a row without them.
+        signature=rb"\\(?:[^\n]*\n\s*\\)*[^\n]*(\n\s*\||\Z)|(\|[^\n]*\n){1,4}[^|\n]*(\n|\Z)",
+        reader="whole.fixed_width.open_ipac",
+        writer="whole.fixed_width.write_ipac",
+        passes_for_text=True,
+    ),
+    Format(
+        "MRT",
+        (".mrt",),
+        signature=rb"(?is)(?!#).*?\n *Byte-by-byte Description",
+        reader="whole.fixed_width.open_mrt",
+        writer="whole.fixed_width.write_mrt",
+        copier="whole.fixed_width.annotate_mrt",
+        copier_selects=False,
+        passes_for_text=True,
+    ),
+)
+_BY_SUFFIX = {suffix: kind for kind in FORMATS for suffix in kind.suffixes}
 #: These name tables without settling how they are written.
 _OTHER_SUFFIXES = (".cat", ".fz")
-_SIGNATURES = {
-    b"SIMPLE ": "FITS",
-    b"PAR1": "Parquet",
-    b"\x89HDF": "HDF5",
-    b"<": "VOTable",
-    b"# %ECSV": "ECSV",
-}
-#: The delimiters that each kind of text may have. A new file gets the first.
-_DELIMITERS = {"CSV": ",;", "TSV": "\t", "text": " "}
-_NEVER_GZIPPED = ("HDF5", "Parquet")
+_SIGNATURE_BYTES = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +115,13 @@ class TableChoice(Options):
     names: Sequence[str] | None = None
 
 
+def _function(name: str) -> Any:
+    module, _, function = name.rpartition(".")
+    return getattr(import_module(f"annotator.tables.{module}"), function)
+
+
 def _suffix(path: str | PathLike[str]) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
-
-
-def _wants_gzip(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
 
 
 def is_table_name(path: str | PathLike[str]) -> bool:
@@ -66,8 +132,8 @@ def is_table_name(path: str | PathLike[str]) -> bool:
     return is_known and not Path(path).name.lower().startswith("readme")
 
 
-def _input_format(path: Path) -> str:
-    """The format that a file's first bytes declare, or else "text"."""
+def _input_format(path: Path) -> Format:
+    """The format that a file's first bytes declare, or else its name."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise InputError(f"{path} is a directory or a stream: give the file that holds the table.")
@@ -75,15 +141,19 @@ def _input_format(path: Path) -> str:
     except OSError as error:
         raise InputError(f"cannot read {path}: {cause(error)}.") from error
     with reading(path, "gzip"), open_input(path) as stream:
-        start = stream.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
+        start = stream.read(_SIGNATURE_BYTES).removeprefix(b"\xef\xbb\xbf").lstrip()
     if not start:
         raise InputError(f"{path} is empty.")
-    found = next((name for signature, name in _SIGNATURES.items() if start.startswith(signature)), None)
-    if found in _NEVER_GZIPPED and gzipped:
-        raise InputError(f"{path} is gzipped {found}, which cannot be read in place: gunzip it first.")
-    named = _BY_SUFFIX.get(_suffix(path), "text")
+    if start.startswith(b"<") and re.search(rb"(?i)<(!doctype )?html", start[:256]):
+        title = re.search(r"(?is)<(?:h1|title)[^>]*>([^<]*[a-z][^<]*)", start.decode(errors="replace"))
+        says = f" that says {' '.join(title[1].split())[:80]!r}" if title else ""
+        raise InputError(f"{path} is a web page (HTML){says}, not a table: repeat the query or the download.")
+    found = next((kind for kind in FORMATS if kind.signature and re.match(kind.signature, start)), None)
+    if found and gzipped and not found.can_be_gzipped:
+        raise InputError(f"{path} is gzipped {found.name}, which cannot be read in place: gunzip it first.")
     # A signature may be damaged or, in HDF5, follow a user block: the named format's reader has the say.
-    return found or ("text" if named in _DELIMITERS else named)
+    named = _BY_SUFFIX.get(_suffix(path), TEXT)
+    return found or (TEXT if named.delimiters or named.passes_for_text else named)
 
 
 def open_tables(
@@ -94,77 +164,41 @@ def open_tables(
         return [MemoryTable(source)]
     path = Path(source)
     kind = _input_format(path)
-    if names is not None and kind != "text":
-        raise InputError(f"{path} is {kind}, which names its own columns: leave out --names.")
-    if hdu is not None and kind not in ("FITS", "HDF5", "VOTable"):
-        raise InputError(f"{path} is {kind}, which holds one table: leave out --hdu.")
-    if kind == "FITS":
-        from annotator.tables.fits.reading import open_fits
-
-        return list(open_fits(path, hdu))
-    if kind == "HDF5":
-        from annotator.tables.hdf5 import open_hdf5
-
-        return list(open_hdf5(path, hdu))
-    if kind == "VOTable":
-        from annotator.tables.votable import open_votable
-
-        return list(open_votable(path, hdu))
-    if kind == "Parquet":
-        from annotator.tables.parquet import ParquetTable
-
-        return [ParquetTable(path)]
-    if kind == "ECSV":
-        from annotator.tables import ecsv
-
-        return [ecsv.read(path)]
-    from annotator.tables.text.reading import TextTable
-
-    return [TextTable(path, names)]
+    if names is not None and kind.option != "names":
+        raise InputError(f"{path} is {kind.name}, which names its own columns: leave out --names.")
+    if hdu is not None and kind.option != "hdu":
+        raise InputError(f"{path} is {kind.name}, which holds one table: leave out --hdu.")
+    found = _function(kind.reader)(path, *[hdu if names is None else names] * bool(kind.option))
+    return found if isinstance(found, list) else [found]
 
 
-def _output_format(output: Path, source: Path | None = None, own: str | None = None) -> str:
-    """The format that a name asks for. One that asks for none may get the source's `own`."""
-    suffix = _suffix(output)
+def _target(temporary: Path, output: Path, source: Path | None, own: Format | None, jobs: int) -> Target:
+    """The format that a name asks for. One that asks for none gets the source's `own`."""
+    suffix, gzipped = _suffix(output), output.suffix.lower() == ".gz"
     kind = _BY_SUFFIX.get(suffix)
-    if source is not None and suffix in ("", ".cat", _suffix(source)):
-        # Some archives give ECSV the suffix .csv.
-        kind = own if kind is None or (kind, own) == ("CSV", "ECSV") else kind
+    is_alike = source is not None and suffix in ("", ".cat", _suffix(source))
+    # Archives give ECSV the suffix .csv, journals give MRT .txt, and plain text may be called .tbl.
+    if own and is_alike and (not kind or all(k.delimiters or k.passes_for_text for k in (kind, own))):
+        kind = own
     if kind is None:
-        usual = ", ".join(suffixes[0] for suffixes in _SUFFIXES.values())
+        usual = ", ".join(known.suffixes[0] for known in FORMATS)
         raise InputError(f"cannot tell which format {output} should have: end its name in one of {usual}.")
-    if kind in _NEVER_GZIPPED and _wants_gzip(output):
-        raise InputError(f"{kind} cannot be read once gzipped: leave .gz out of {output}.")
-    return kind
+    if gzipped and not kind.can_be_gzipped:
+        raise InputError(f"{kind.name} cannot be read once gzipped: leave .gz out of {output}.")
+    nan_is_null = not (own and own.has_nan_and_null)
+    return Target(temporary, kind, gzipped, jobs, is_alike and suffix != ".cat", nan_is_null)
 
 
-def write_annotated(table: Any, additions: Additions, temporary: Path, output: Path, *, jobs: int) -> None:
+def write_annotated(table: Table, additions: Additions, temporary: Path, output: Path, *, jobs: int) -> None:
     """Write the annotated table to `temporary`, in the format that the name of `output` asks for."""
-    source = table.path
-    old = _input_format(source) if source else None
-    new = _output_format(output, source, old)
-    gzipped = _wants_gzip(output)
-    if old == new == "FITS":
-        from annotator.tables.fits.writing import write_fits
-
-        return write_fits(table, additions, temporary, gzip=gzipped, jobs=jobs)
-    if old == "text" and new in _DELIMITERS:
-        from annotator.tables.text.writing import annotate_text
-
-        delimiter = table.head.delimiter
-        if delimiter not in _DELIMITERS[new] and _suffix(output) not in ("", _suffix(source)):
-            delimiter = _DELIMITERS[new][0]
-        with open_output(temporary, gzipped=gzipped) as stream:
-            return annotate_text(table, additions, stream, delimiter, jobs=jobs)
-    cards = additions.provenance.cards(table.meta, additions.keep)
-    if old == new and new in ("HDF5", "Parquet"):
-        return table.annotate(additions, temporary, cards)
-    columns = additions.whole(table)
-    if old == new == "VOTable" and additions.keep is None:
-        with open_output(temporary, gzipped=gzipped) as stream:
-            table.write_with(columns, stream, cards)
-    else:
-        _convert(table, additions.keep, columns, cards, new, temporary, output)
+    own = _input_format(table.path) if table.path else None
+    target = _target(temporary, output, table.path, own, jobs)
+    copier = target.format.copier
+    with _refusing(table, target):
+        if own and copier and copier == own.copier and (own.copier_selects or additions.keep is None):
+            _function(copier)(table, additions, target)
+        else:
+            _convert(table, additions, additions.provenance.cards(table.meta, additions.keep), target)
 
 
 def write_table(
@@ -176,69 +210,30 @@ def write_table(
 ) -> None:
     """Write a table in memory in the format that its name asks for.
 
-    `meta` maps FITS keywords to values or to (value, comment). All formats but plain text record them.
+    `meta` maps FITS keywords to values or to (value, comment). Plain text and MRT leave them out.
     """
-    kind = _output_format(Path(path))
-    cards = {key: card if isinstance(card, tuple) else (card, "") for key, card in (meta or {}).items()}
-    with whole_file(path, overwrite=overwrite) as temporary:
-        _convert(MemoryTable(columns), None, {}, cards, kind, temporary, Path(path))
+    table, target = MemoryTable(columns), _target(Path(path), Path(path), None, None, 1)
+    cards = {key: (value, "") for key, value in table.meta.items()}
+    cards |= {key: card if isinstance(card, tuple) else (card, "") for key, card in (meta or {}).items()}
+    with whole_file(path, overwrite=overwrite) as temporary, _refusing(table, target):
+        _convert(table, None, cards, replace(target, path=temporary))
 
 
-def _convert(
-    opened: Any, keep: Any, new: Mapping[str, Any], cards: Cards, kind: str, temporary: Path, output: Path
-) -> None:
+def _convert(table: Table, additions: Additions | None, cards: Cards, target: Target) -> None:
+    from annotator.tables.conversion import Batches
+
+    Batches(table, additions, cards, target).write(_function(target.format.writer))
+
+
+@contextmanager
+def _refusing(table: Table, target: Target) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            _write(_extended(opened, keep, new, cards, kind), cards, kind, temporary, _wants_gzip(output))
-    except InputError:
-        raise
-    except (ValueError, TypeError, NotImplementedError) as error:
+        yield
+    except Unwritable as error:
         raise InputError(
-            f"cannot write {opened.label} as {kind}: {cause(error)}. Choose another format, or use --keep."
+            f"cannot write {table.label} as {target.format.name}: {error}. "
+            "Choose another format, or use --keep."
         ) from error
-
-
-def _extended(table: Table, keep: Any, new: Mapping[str, Any], cards: Cards, kind: str) -> Iterator[Any]:
-    from astropy.table import represent_mixins_as_columns
-
-    start = 0
-    for batch in table.batches(keep):
-        rows, meta = len(batch), with_cards(batch.meta, cards)
-        for name, values in new.items():
-            batch[name] = values[start : start + rows]
-        # Outside ECSV, quantities, times and coordinates become ordinary columns.
-        batch = batch if kind == "ECSV" else represent_mixins_as_columns(batch)
-        batch.meta, start = meta, start + rows
-        yield batch
-
-
-def _write(batches: Iterator[Any], cards: Cards, kind: str, path: Path, gzipped: bool) -> None:
-    """A column that the format cannot hold raises ValueError or TypeError."""
-    if kind == "Parquet":
-        from annotator.tables.parquet import write_parquet
-
-        return write_parquet(batches, path)
-    if kind == "HDF5":
-        from annotator.tables.hdf5 import write_hdf5
-
-        return write_hdf5(batches, path)
-    with open_output(path, gzipped=gzipped) as stream:
-        if kind == "FITS":
-            from annotator.tables.fits import conversion
-
-            conversion.write(batches, stream, cards)
-        elif kind == "ECSV":
-            from annotator.tables import ecsv
-
-            ecsv.write(batches, stream)
-        elif kind == "VOTable":
-            from annotator.tables.votable import write_votable
-
-            write_votable(batches, stream, cards)
-        else:
-            from annotator.tables.text.writing import write_text
-
-            write_text(batches, stream, _DELIMITERS[kind][0])
 
 
 class Columns(dict[str, Any]):

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ from annotator.tables.values import prepare
 
 #: Rows enough to tell text from numbers, so that a large unused column of Python objects costs little.
 _SAMPLE_ROWS = 1000
+_BATCH_ROWS = 1 << 15
 
 
 class MemoryTable(Marked):
@@ -37,14 +39,17 @@ class MemoryTable(Marked):
 
     @cached_property
     def columns(self) -> list[Column]:
-        return [_sampled(name, column) for name, column in self._items]
+        columns = [_sampled(name, column) for name, column in self._items]
+        if isinstance(self.data, np.ndarray) and hasattr(self.data, "columns"):  # astropy's FITS_rec
+            return [replace(column, unit=self.data.columns[column.name].unit or "") for column in columns]
+        return columns
 
     def blocks(self, inputs: Sequence[Input]) -> Iterator[list[Array]]:
         columns = dict(self._items)
         arrays = self._arrays({item.column: columns[item.column] for item in inputs})
         yield [self._prepare(item, arrays[item.column]) for item in inputs]
 
-    def _arrays(self, columns: Mapping[str, Any]) -> dict[str, Array]:
+    def _arrays(self, columns: Mapping[str, Any], rows: int = 1) -> dict[str, Array]:
         """Each column as an array, masked if it has nulls. A scalar stands for every row."""
         arrays = {name: _array(column) for name, column in columns.items()}
         lengths = {len(array) for array in arrays.values() if array.ndim}
@@ -52,7 +57,7 @@ class MemoryTable(Marked):
             raise InputError(
                 f"the columns of {self.label} differ in length: {min(lengths)} and {max(lengths)}."
             )
-        rows = max(lengths, default=1)
+        rows = max(lengths, default=rows)
         return {name: array if array.ndim else array.repeat(rows) for name, array in arrays.items()}
 
     def _prepare(self, item: Input, array: Array) -> Array:
@@ -62,19 +67,37 @@ class MemoryTable(Marked):
             raise InputError(f"column {item.column} of {self.label} holds something other than numbers.")
         return prepare_masked(item, array)
 
-    def batches(self, keep: Sequence[str] | None) -> Iterator[Any]:
-        yield self.load(keep)
+    def batches(
+        self, keep: Sequence[str] | None, inputs: Sequence[Input], jobs: int
+    ) -> Iterator[tuple[Any, list[Array]]]:
+        whole, block = self._as_batch(keep), next(self.blocks(inputs))
+        # Inputs that are all scalars stand for every row.
+        rows = max([len(whole), *map(len, block)])
+        block = [np.broadcast_to(values, rows) for values in block]
+        for start in range(0, max(rows, 1), _BATCH_ROWS):
+            yield whole.slice(start, _BATCH_ROWS), [values[start : start + _BATCH_ROWS] for values in block]
 
-    def load(self, keep: Sequence[str] | None = None) -> Any:
-        """The columns to keep, or all, as an astropy Table that shares their memory."""
-        from astropy.table import Table
+    def _as_batch(self, keep: Sequence[str] | None) -> Any:
+        from annotator.tables import arrow
 
-        if isinstance(self.data, Table):
-            names = self.data.colnames if keep is None else keep
-            return Table([self.data[name] for name in names], names=names, meta=dict(self.meta), copy=False)
         if keep is None and hasattr(self.data, "columns") and any(_index_names(self.data)):
-            return MemoryTable(self.data.reset_index(), self.label).load()
-        return astropy_table(self._arrays(self._kept(keep)), self.columns)
+            return MemoryTable(self.data.reset_index(), self.label)._as_batch(None)
+        columns, metadata = self._kept(keep), None
+        if getattr(self.data, "has_mixin_columns", False) and columns:
+            columns, metadata = _without_mixins(self.data[list(columns)])
+        arrays = {}
+        is_frame = hasattr(self.data, "assign")
+        for name, values in (columns if is_frame else self._arrays(columns, self._length)).items():
+            with arrow.naming(name):
+                arrays[name] = arrow.from_series(values) if is_frame else arrow.from_numpy(values)
+        units = {column.name: {"unit": column.unit} for column in self.columns if column.unit}
+        notes = {name: _notes(column) | units.get(name, {}) for name, column in columns.items()}
+        return arrow.batch_of(arrays, notes).replace_schema_metadata(metadata)
+
+    @property
+    def _length(self) -> int:
+        shapes = ([len(c)] if isinstance(c, list) else getattr(c, "shape", ()) for _, c in self._items)
+        return int(next((shape[0] for shape in shapes if shape), 1))
 
     def _kept(self, keep: Sequence[str] | None) -> dict[str, Any]:
         columns = dict(self._items)
@@ -101,12 +124,30 @@ class MemoryTable(Marked):
         return result
 
 
-def gathered(batches: Iterable[Any]) -> Any:
-    """Batches as one astropy Table, for a format that is written whole."""
-    from astropy.table import vstack
+def _without_mixins(table: Any) -> tuple[dict[str, Any], dict[str, str]]:
+    """Quantities, times and coordinates as plain columns, and astropy's recipes to build them again."""
+    from astropy.table import represent_mixins_as_columns
 
-    first, *others = batches
-    return vstack([first, *others]) if others else first
+    from annotator.tables.astropy_meta import RECIPES, dump
+
+    plain = represent_mixins_as_columns(table)
+    header = {"datatype": [], "meta": {RECIPES: plain.meta.get(RECIPES, {})}}
+    return dict(plain.items()), {RECIPES: "\n".join(dump(header))}
+
+
+def _notes(column: Any) -> dict[str, Any]:
+    if hasattr(column, "isna"):  # a Series gives its cells as attributes
+        return {}
+    info = getattr(column, "info", None)
+    notes = {key: getattr(info, key, None) for key in ("description", "format")}
+    notes = {key: value for key, value in notes.items() if isinstance(value, str)}
+    ucd = (getattr(info, "meta", None) or {}).get("ucd")
+    return notes | {"unit": _unit(column), "ucd": ucd}
+
+
+def _unit(column: Any) -> str:
+    unit = None if hasattr(column, "isna") else getattr(column, "unit", None)
+    return "" if unit is None else str(unit)
 
 
 def check_names(names: Sequence[str], label: str) -> None:
@@ -124,32 +165,10 @@ def element(vectors: Any, index: int) -> Any:
     return vectors[:, *np.unravel_index(index, vectors.shape[1:])]
 
 
-def astropy_table(arrays: Mapping[str, Array], columns: Sequence[Column]) -> Any:
-    """An astropy Table of the arrays, with the units of the columns that describe them."""
-    from astropy.table import Table
-
-    table = Table(dict(arrays), copy=False)
-    for column in columns:
-        if column.unit and column.name in arrays:
-            table[column.name].unit = column.unit
-    return table
-
-
-def with_masks(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """Arrays with their masks applied: in HDF5 and Parquet, astropy stores that of `x` as `x.mask`."""
-    masks = {name: arrays[f"{name}.mask"] for name in arrays if f"{name}.mask" in arrays}
-    masks = {name: mask for name, mask in masks.items() if mask.dtype == bool}
-    return {
-        name: np.ma.array(values, mask=masks[name]) if name in masks else values
-        for name, values in arrays.items()
-        if not (name.endswith(".mask") and name.removesuffix(".mask") in masks)
-    }
-
-
-def and_masks(names: Sequence[str], columns: Sequence[Column]) -> list[str]:
-    """The names, and those of the columns that hold their masks."""
-    known = {column.name for column in columns}
-    return list(dict.fromkeys(both for name in names for both in (name, f"{name}.mask") if both in known))
+def and_masks(names: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Those of the names that are known, and the columns in which astropy stores their masks."""
+    among = set(known)
+    return list(dict.fromkeys(both for name in names for both in (name, f"{name}.mask") if both in among))
 
 
 def describe(name: str, dtype: np.dtype[Any], shape: Sequence[int], unit: str = "") -> Column:
@@ -164,7 +183,7 @@ def describe(name: str, dtype: np.dtype[Any], shape: Sequence[int], unit: str = 
 
 def _items(data: Any) -> list[tuple[Any, Any]]:
     if isinstance(data, np.ndarray | np.void) and data.dtype.names:
-        return [(name, field_of(data, name)) for name in data.dtype.names]
+        return [(name, _field_of(data, name)) for name in data.dtype.names]
     if callable(getattr(data, "items", None)):
         return list(data.items())
     if callable(getattr(data, "keys", None)):
@@ -175,7 +194,7 @@ def _items(data: Any) -> list[tuple[Any, Any]]:
     )
 
 
-def field_of(data: Any, name: str) -> Any:
+def _field_of(data: Any, name: str) -> Any:
     """A field of a structured array. astropy's FITS_rec scales integers but leaves their TNULL in place."""
     column = data.columns[name] if hasattr(data, "columns") else None
     if column is None or not isinstance(column.null, int | np.integer):
@@ -226,7 +245,7 @@ def _from_objects(objects: Array, null: Array) -> Array:
 
 
 def _sampled(name: str, column: Any) -> Column:
-    unit = "" if hasattr(column, "isna") else str(getattr(column, "unit", None) or "")
+    unit = _unit(column)
     dtype = getattr(column, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return describe(name, dtype, column.shape[1:], unit)

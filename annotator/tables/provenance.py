@@ -28,7 +28,7 @@ KEYWORDS = {
 }
 
 
-def _numbered(keyword: str, suffix: str) -> str:
+def numbered(keyword: str, suffix: str) -> str:
     """The keywords of a later record end in 2, 3 and so on."""
     return keyword[: 8 - len(suffix)] + suffix
 
@@ -42,7 +42,7 @@ def suffix_of(key: str) -> str:
 def plain_keyword(key: str) -> str | None:
     """The entry of KEYWORDS that a header's key stands for. None for a key of the user's own."""
     suffixes = ["", *(key[-n:] for n in (1, 2, 3) if key[-n:].isdecimal())]
-    return next((word for suffix in suffixes for word in KEYWORDS if _numbered(word, suffix) == key), None)
+    return next((word for suffix in suffixes for word in KEYWORDS if numbered(word, suffix) == key), None)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Provenance:
         earlier = {key: (value, "") for key, value in self.still_true(header, keep).items()}
         values = {**self.values, "ANNNOTES": "; ".join(self.notes), "ANNCOLS": ",".join(self.columns)}
         records = (
-            {_numbered(key, suffix): (value, KEYWORDS[key]) for key, value in values.items()}
+            {numbered(key, suffix): (value, KEYWORDS[key]) for key, value in values.items()}
             for suffix in itertools.chain([""], map(str, itertools.count(2)))
         )
         return earlier | next(record for record in records if earlier.keys().isdisjoint(record))
@@ -74,16 +74,16 @@ class Provenance:
             values[key] = ",".join(left)
             gone = [q.letter for q in STANDARD.values() if q.column not in values[key]]
             for word in (word for word in KEYWORDS if not left or word[0] in gone):
-                values.pop(_numbered(word, suffix_of(key)), None)
+                values.pop(numbered(word, suffix_of(key)), None)
         return values
 
     @classmethod
     def read(cls, header: Mapping[str, Any], column: str) -> "Provenance | None":
         """The header's record of a column."""
         for suffix in ("", *map(str, range(2, 100))):
-            columns = str(header.get(_numbered("ANNCOLS", suffix), "")).split(",")
+            columns = str(header.get(numbered("ANNCOLS", suffix), "")).split(",")
             if column.lower() in map(str.lower, columns):
-                keys = {word: _numbered(word, suffix) for word in KEYWORDS}
+                keys = {word: numbered(word, suffix) for word in KEYWORDS}
                 return cls({word: header[key] for word, key in keys.items() if key in header}, columns)
         return None
 

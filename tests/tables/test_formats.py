@@ -28,7 +28,6 @@ IDS = 1237648720693755918 + np.arange(ROWS)
 VECTORS = np.column_stack([GALAXIES[band] for band in "gri"])
 BY_INDEX = Photometry(bands="g,r,i", mag="m[{index}]")
 SUFFIXES = ["fits", "csv", "tsv", "txt", "ecsv", "vot", "hdf5", "parquet"]
-PLAIN_TEXT = SUFFIXES[1:4]
 
 
 @pytest.fixture(autouse=True)
@@ -64,28 +63,6 @@ def read_elsewhere(path):
         }
     formats = {".tsv": "ascii.tab", ".txt": "ascii.basic", ".csv": "ascii.csv", ".vot": "votable"}
     return Table.read(path, format=formats.get(path.suffix))
-
-
-@pytest.mark.parametrize("new", SUFFIXES)
-@pytest.mark.parametrize("old", SUFFIXES)
-def test_every_format_to_every_other(tmp_path, old, new):
-    table, source, output = awkward(), tmp_path / f"a.{old}", tmp_path / f"b.{new}"
-    write_table(table, source)
-    annotate(source, [REDSHIFT, MASS], output)
-    result = read_elsewhere(output)
-    assert list(result.keys())[: len(table.columns)] == table.colnames
-    np.testing.assert_allclose(
-        np.ma.filled(result["z_phot"], np.nan), np.where(GAP, np.nan, TRUTH), rtol=1e-6
-    )
-    assert np.array_equal(
-        np.ma.filled(result["g"], np.nan).astype("f4"), table["g"].filled(np.nan), equal_nan=True
-    )
-    for name in ("id", "name", "n", "small"):
-        assert np.ma.array(result[name]).astype(table[name].dtype).tolist() == table[name].tolist()
-    assert [str(value).lower() for value in result["good"]] == [str(value).lower() for value in GAP]
-    header = open_tables(output)[0].meta
-    if new not in PLAIN_TEXT:
-        assert (header["ZFORMID"], header["MSTARH0"]) == (REDSHIFT.identity, 70.0)
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

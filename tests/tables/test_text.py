@@ -12,7 +12,7 @@ from planted import REDSHIFT
 from annotator import InputError, annotate
 from annotator.tables.formats import open_tables
 from annotator.tables.inputs import Input
-from annotator.tables.text import reading as text
+from annotator.tables.text import lines as text
 
 CLEAN = """\
 id,g,r,i,name

@@ -49,9 +49,6 @@ class Header:
         card = self._by_keyword.get(keyword)
         return None if card is None else value_of(card)
 
-    def values(self) -> dict[str, Value]:
-        return {keyword: value_of(card) for keyword, card in self._by_keyword.items() if card[8] == "="}
-
     def text(self, keyword: str) -> str:
         value = self.get(keyword)
         return "" if value is None else str(value).strip()
@@ -115,13 +112,14 @@ def _unquoted(word: str) -> Value:
 @lru_cache(maxsize=1024, typed=True)
 def new_card(keyword: str, value: str | float, comment: str = "") -> str:
     """One card or, for long text, several. Text beyond printable ASCII gets Python's backslash escapes."""
-    if keyword == "COMMENT":
+    if keyword in ("COMMENT", "HISTORY"):
         lines = re.findall(f".{{1,{CARD - 8}}}", _escaped(str(value))) or [""]
-        return "".join(f"COMMENT {line}".ljust(CARD) for line in lines)
+        return "".join(f"{keyword} {line}".ljust(CARD) for line in lines)
     if isinstance(value, str):
         image = _text_card(keyword, _escaped(value))
     else:
-        image = f"{keyword:8}= {str(value).upper():>20}".ljust(CARD)
+        word = "FT"[value] if isinstance(value, bool) else str(value).upper()
+        image = f"{keyword:8}= {word:>20}".ljust(CARD)
     with_comment = f"{image.rstrip():30} / {comment}"
     return with_comment.ljust(CARD) if comment and len(with_comment) <= CARD else image
 

@@ -14,6 +14,8 @@ from annotator.tables.values import prepare
 
 #: Takes a block of rows, as a two-dimensional array of bytes.
 Decoder: TypeAlias = Callable[[Array], Array]
+#: Values, and which of them are null.
+Nullable: TypeAlias = tuple[Array, Array | None]
 
 
 def view(rows: Array, offset: int, dtype: Any) -> Array:
@@ -27,25 +29,32 @@ def decoder(header: Header, field: Field, item: Input, *, is_ascii: bool) -> Dec
     index = item.index or 0
     if field.code == "A":
         size = string_length(header, field)
-        marker = header.text(f"TNULL{field.number}").encode() if is_ascii else b""
-        return lambda rows: prepare(item, *_strings(rows, field.offset + index * size, size, marker))
+        start = field.offset + index * size
+        return lambda rows: prepare(
+            item, *strings(header, field, rows[:, start : start + size], is_ascii=is_ascii)
+        )
     if field.code == "X":
         return lambda rows: prepare(item, rows[:, field.offset + index // 8] & (128 >> index % 8) != 0)
     if field.code == "L":
-        return lambda rows: prepare(item, *_logicals(rows[:, field.offset + index]))
-    scale, zero = header.number(f"TSCAL{field.number}", 1), header.number(f"TZERO{field.number}", 0)
-    dtype = np.dtype(NUMBER_TYPES.get(field.code, float))
-    ascii_null = header.text(f"TNULL{field.number}").encode()
-    stored_null = None if is_ascii else _stored_null(header, field, dtype, zero)
+        return lambda rows: prepare(item, *logicals(rows[:, field.offset + index]))
+    dtype = np.dtype(f"S{field.size}" if is_ascii else NUMBER_TYPES[field.code])
+    numbers = number_decoder(header, field, is_ascii=is_ascii)
+    return lambda rows: prepare(item, *numbers(view(rows, field.offset + index * dtype.itemsize, dtype)))
 
-    def numbers(rows: Array) -> Array:
+
+def number_decoder(header: Header, field: Field, *, is_ascii: bool) -> Callable[[Array], Nullable]:
+    """From stored numbers to those that they stand for."""
+    scale, zero = header.number(f"TSCAL{field.number}", 1), header.number(f"TZERO{field.number}", 0)
+    ascii_null = header.text(f"TNULL{field.number}").encode()
+    stored_null = None if is_ascii else _stored_null(header, field, np.dtype(NUMBER_TYPES[field.code]), zero)
+
+    def numbers(values: Array) -> Nullable:
         null: Array | None
         if is_ascii:
-            values, null = _ascii_numbers(view(rows, field.offset, f"S{field.size}"), field, ascii_null)
+            values, null = _ascii_numbers(values.ravel(), field, ascii_null)
         else:
-            values = view(rows, field.offset + index * dtype.itemsize, dtype)
             null = None if stored_null is None else values == stored_null
-        return prepare(item, _scaled(values, scale, zero), null)
+        return _scaled(values, scale, zero), null
 
     return numbers
 
@@ -75,16 +84,16 @@ def _scaled(values: Array, scale: float, zero: float) -> Array:
         return values.astype(np.float64) * float(scale) + float(zero)
 
 
-def _logicals(letters: Array) -> tuple[Array, Array]:
+def logicals(letters: Array) -> Nullable:
     true = letters == ord("T")
     return true, ~true & (letters != ord("F"))
 
 
-def _strings(rows: Array, offset: int, size: int, null: bytes) -> tuple[Array, Array | None]:
-    letters = rows[:, offset : offset + size]
-    # A NUL ends a string, and what follows it is undefined.
-    strings = view(letters * np.logical_and.accumulate(letters != 0, axis=1), 0, f"S{size}")
-    return strings, np.strings.strip(strings) == null if null else None
+def strings(header: Header, field: Field, letters: Array, *, is_ascii: bool) -> Nullable:
+    """A string for each row of bytes. A NUL ends it, and what follows that is undefined."""
+    text = view(letters * np.logical_and.accumulate(letters != 0, axis=1), 0, f"S{letters.shape[1]}")
+    marker = header.text(f"TNULL{field.number}").encode() if is_ascii else b""
+    return text, np.strings.strip(text) == marker if marker else None
 
 
 def _ascii_numbers(fields: Array, field: Field, marker: bytes) -> tuple[Array, Array]:

@@ -90,6 +90,15 @@ def string_length(header: Header, field: Field) -> int:
     return int(re.findall(r"\d+", header.text(f"TDIM{field.number}"))[0])
 
 
+def axes(header: Header, field: Field) -> list[int]:
+    """The shape of a cell, as numpy has it. Text counts whole strings."""
+    if (length := field.column.length) is None:
+        return []
+    shape = [int(axis) for axis in re.findall(r"\d+", header.text(f"TDIM{field.number}"))]
+    shape = shape[1:] if field.code == "A" else shape
+    return shape[::-1] if shape and math.prod(shape) == length else [length]
+
+
 def _ascii_field(header: Header, number: int) -> Field:
     code, size, decimals = _format(header, number, _ASCII_FORMAT).groups()
     start = header.count(f"TBCOL{number}")

@@ -11,9 +11,12 @@ from annotator.tables.fits.fields import MAX_COLUMNS, Field
 from annotator.tables.fits.reading import FitsTable
 from annotator.tables.table import Additions, Column
 
-#: In an ASCII table. Nine significant digits give back every float32.
-ASCII_FORMATS = {"E": "E16.8", "I": "I4"}
-_ASCII_SIZES = {"E": 16, "I": 4}
+#: In an ASCII table.
+ASCII_FORMATS = {"E": "D24.16", "I": "I4"}
+_ASCII_SIZES = {"E": 24, "I": 4}
+#: The TZERO of its new floats. A blank field is null to astropy and STILTS, but a stored 0 to the standard
+#: and CFITSIO, and astropy's Table cannot read floats with any other null. This makes that 0 no redshift.
+ASCII_ZERO = -99
 
 
 class Span(NamedTuple):
@@ -41,7 +44,7 @@ class Layout:
 
 def plan(table: FitsTable, additions: Additions) -> Layout:
     is_ascii = table.hdu.is_ascii
-    kept = table.fields if additions.keep is None else table.fields_named(additions.keep)
+    kept = table.kept(additions.keep)
     if len(kept) + len(additions.dtypes) > MAX_COLUMNS:
         raise InputError(
             f"{table.label} would have {len(kept) + len(additions.dtypes)} columns, and FITS allows "

@@ -6,9 +6,10 @@ from functools import lru_cache
 
 from annotator.errors import InputError
 from annotator.tables.fits.cards import CARD, Header, keyword_of, new_card, with_values
-from annotator.tables.fits.layout import ASCII_FORMATS, Layout
+from annotator.tables.fits.layout import ASCII_FORMATS, ASCII_ZERO, Layout
 from annotator.tables.fits.reading import FitsTable
-from annotator.tables.fits.record import record_cards, with_records_of
+from annotator.tables.fits.record import record_cards, with_records
+from annotator.tables.provenance import plain_keyword
 from annotator.tables.table import Additions
 
 # Keywords that hold a column's number: the standard's (tables 22, C.2 and C.3), and those of common writers.
@@ -37,13 +38,13 @@ def annotated_cards(table: FitsTable, additions: Additions, layout: Layout) -> l
     if layout.keeps_all:
         # A card left over from a column that was once there, such as a TZERO, would apply to a new one.
         taken = {new.number for new in layout.added}
-        cards = [card for card in header.cards if taken.isdisjoint(_columns_of(keyword_of(card))[1])]
+        cards = [card for card in header.cards if taken.isdisjoint(columns_of(keyword_of(card))[1])]
     else:
-        cards = with_records_of(
-            [field.column.name for field in layout.kept], list(_kept_cards(header, layout))
-        )
+        cards = list(_kept_cards(header, layout))
         if table.hdu.is_ascii:
             values |= {f"TBCOL{n}": field.offset + 1 for n, field in enumerate(layout.kept, 1)}
+    if any(plain_keyword(keyword) == "ANNCOLS" for keyword in header.keywords):
+        cards = with_records(additions.provenance.still_true(table.meta, additions.keep), cards)
     earlier = Header(with_values(cards, values))
     new = [
         *_column_cards(additions, layout, table.hdu.is_ascii),
@@ -55,7 +56,7 @@ def annotated_cards(table: FitsTable, additions: Additions, layout: Layout) -> l
 
 
 @lru_cache(maxsize=8192)
-def _columns_of(keyword: str) -> tuple[str, list[int]]:
+def columns_of(keyword: str) -> tuple[str, list[int]]:
     """A keyword with {} for each column number in it, and those numbers."""
     if match := _COLUMN_KEYWORD.fullmatch(keyword) or _PARAMETER_KEYWORD.fullmatch(keyword):
         return f"{match[1]}{{}}{match[3]}", [int(match[2])]
@@ -67,8 +68,8 @@ def _columns_of(keyword: str) -> tuple[str, list[int]]:
 def _kept_cards(header: Header, layout: Layout) -> Iterator[str]:
     """The cards that are still true of the kept columns, renumbered."""
     renumbered = {field.number: number for number, field in enumerate(layout.kept, 1)}
-    for card in _without_column_lists(header.cards):
-        pattern, numbers = _columns_of(keyword_of(card))
+    for card in without_column_lists(header.cards):
+        pattern, numbers = columns_of(keyword_of(card))
         if not numbers:
             if layout.heap or pattern != "THEAP":
                 yield card
@@ -81,7 +82,7 @@ def _kept_cards(header: Header, layout: Layout) -> Iterator[str]:
             yield f"{keyword:8}={card[:CARD].partition('=')[2]}".ljust(CARD)[:CARD] + card[CARD:]
 
 
-def _without_column_lists(cards: list[str]) -> Iterator[str]:
+def without_column_lists(cards: list[str]) -> Iterator[str]:
     """astropy's description of the columns and STIL's of those past the 999th fail if a column is gone."""
     inside = False
     for card in cards:
@@ -101,7 +102,6 @@ def _column_cards(additions: Additions, layout: Layout, is_ascii: bool) -> Itera
         if is_ascii:
             yield new_card(f"TBCOL{new.number}", new.offset + 1)
         if is_ascii and new.code == "E":
-            # Blank, since astropy's Table cannot read a column of floats with any other null.
-            yield new_card(f"TNULL{new.number}", " ")
+            yield new_card(f"TZERO{new.number}", ASCII_ZERO, "so that a blank field is never read as 0")
         if description:
             yield new_card(f"TCOMM{new.number}", description)

@@ -10,9 +10,9 @@ import numpy as np
 
 from annotator.arrays import Array
 from annotator.errors import InputError
-from annotator.tables.fits.cards import BLOCK, CARD, Value
+from annotator.tables.fits.cards import BLOCK, CARD, value_of
 from annotator.tables.fits.decoding import Decoder, decoder
-from annotator.tables.fits.fields import Field, read_fields
+from annotator.tables.fits.fields import MAX_COLUMNS, Field, read_fields
 from annotator.tables.fits.hdus import Hdu, scan
 from annotator.tables.fits.source import Source, Stream
 from annotator.tables.inputs import Input
@@ -36,10 +36,6 @@ class FitsTable(Marked):
     def path(self) -> Path:
         return self.source.path
 
-    @property
-    def index(self) -> int:
-        return self.hdu.number
-
     @cached_property
     def rows(self) -> int:
         return self.hdu.header.count("NAXIS2")
@@ -52,27 +48,55 @@ class FitsTable(Marked):
     def fields(self) -> list[Field]:
         if self.hdu.header.get("ZTABLE") is True:
             raise InputError(f"{self.label} is a tile-compressed table: unpack it with funpack first.")
+        by_stil = "ColFits" in self.hdu.header.text("STILCLAS") or self.primary.header.get("COLFITS") is True
+        if by_stil and self.rows == 1:
+            raise InputError(
+                f"{self.label} is in TOPCAT's colfits layout, with each column in one cell: "
+                f"convert it with 'stilts tcopy {self.path} table.fits ifmt=colfits-basic'."
+            )
         return read_fields(self.hdu.header, is_ascii=self.hdu.is_ascii)
 
     @cached_property
     def columns(self) -> list[Column]:
-        return [field.column for field in self.fields]
+        return [field.column for field in self.fields] + [Column(name, "unknown") for name in self._packed]
 
     @cached_property
-    def meta(self) -> dict[str, Value]:
+    def _packed(self) -> list[str]:
+        """The names of the columns from the 999th on, which TOPCAT packs into one."""
+        cards = self.hdu.header.cards if "XT_ICOL" in self.hdu.header else []
+        return [str(value_of(card)) for card in cards if card.startswith("HIERARCH XT TTYPE")]
+
+    @cached_property
+    def meta(self) -> dict[str, Any]:
         """The table's keywords, and those of the primary header that it lacks."""
-        return self.primary.header.values() | self.hdu.header.values()
+        from annotator.tables.fits.keywords import read_keywords
+
+        primary = read_keywords(self.primary.header.cards)
+        primary.pop("comments", None)  # as a rule, only a definition of FITS
+        return primary | read_keywords(self.hdu.header.cards)
+
+    @property
+    def warnings(self) -> list[str]:
+        # The mark has a long keyword. Reading every card would slow a run over many small files.
+        return super().warnings if "HIERARCH" in self.hdu.header else []
 
     @property
     def block_rows(self) -> int:
         return max(1, min(self.rows, MAX_BLOCK_ROWS, MAX_BLOCK_BYTES // max(self.width, 1)))
 
-    def fields_named(self, names: Sequence[str]) -> list[Field]:
+    def kept(self, names: Sequence[str] | None) -> list[Field]:
+        """The fields of these columns, or of all."""
+        if self._packed and (names is None or not set(names).isdisjoint(self._packed)):
+            raise InputError(
+                f"{self.label} is in TOPCAT's wide layout for over {MAX_COLUMNS} columns, of which only the "
+                f"first {MAX_COLUMNS - 1} can be read: name some of those with --keep, or choose others "
+                "with 'stilts tpipe cmd=keepcols'."
+            )
         by_name = {field.column.name: field for field in self.fields}
-        return [by_name[name] for name in names]
+        return self.fields if names is None else [by_name[name] for name in names]
 
     def decoders(self, inputs: Sequence[Input]) -> list[Decoder]:
-        fields = self.fields_named([item.column for item in inputs])
+        fields = self.kept([item.column for item in inputs])
         return [
             decoder(self.hdu.header, field, item, is_ascii=self.hdu.is_ascii)
             for field, item in zip(fields, inputs, strict=True)
@@ -97,22 +121,31 @@ class FitsTable(Marked):
         if found and not any(field.code in "AB" and field.size >= CARD for field in self.fields):
             raise self.hdu.header.damaged(f"it claims {self.rows} rows, and the next HDU begins sooner")
 
-    def batches(self, keep: Sequence[str] | None) -> Iterator[Any]:
-        from annotator.tables.fits.conversion import read
-
-        yield read(self.path, self.index, keep)
-
-    def blocks(self, inputs: Sequence[Input]) -> Iterator[list[Array]]:
-        decoders, buffer = self.decoders(inputs), self.new_buffer()
+    def raw_blocks(self, *, with_heap: bool = False) -> Iterator[Array]:
+        """At least one block of rows, fewer if their lists are read too. Each overwrites the last."""
+        step = self.block_rows
+        if with_heap:
+            step = max(1, min(step, MAX_BLOCK_BYTES * self.rows // max(self.hdu.size, 1)))
+        buffer = self.new_buffer()[:step]
         with self.source.open() as stream:
             stream.seek(self.hdu.data_start)
-            for first in range(0, max(self.rows, 1), self.block_rows):
-                rows = self.read_rows(stream, first, buffer)
-                # Copies, since a caller that kept views would keep every column of the table.
-                yield [_native_copy(decode(rows)) for decode in decoders]
+            for first in range(0, max(self.rows, 1), step):
+                yield self.read_rows(stream, first, buffer)
             if self.source.is_gzip:
                 for _ in stream.rest():
                     pass
+
+    def batches(
+        self, keep: Sequence[str] | None, inputs: Sequence[Input], jobs: int
+    ) -> Iterator[tuple[Any, list[Array]]]:
+        from annotator.tables.fits.batches import read_batches
+
+        return read_batches(self, keep, inputs)
+
+    def blocks(self, inputs: Sequence[Input]) -> Iterator[list[Array]]:
+        decoders = self.decoders(inputs)
+        # Copies, since a caller that kept views would keep every column of the table.
+        return ([_native_copy(decode(rows)) for decode in decoders] for rows in self.raw_blocks())
 
 
 def _native_copy(values: Array) -> Array:

@@ -1,10 +1,11 @@
 """Provenance as the cards of a FITS header."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
-from annotator.tables.fits.cards import Header, keyword_of, new_card, value_of, with_values
+from annotator.tables.fits.cards import Header, keyword_of, new_card, with_values
 from annotator.tables.provenance import Provenance, plain_keyword
 
 
@@ -25,24 +26,17 @@ def _wrapped(note: str) -> list[str]:
     return textwrap.wrap(note, 72, subsequent_indent="  ")
 
 
-def with_records_of(kept: Sequence[str], cards: list[str]) -> list[str]:
-    """The cards, with each earlier record cut down to the columns that are kept, or gone if none is."""
-    result: list[str] = []
-    start = None
+def with_records(values: Mapping[str, Any], cards: list[str]) -> list[str]:
+    """The cards, with only these values of their records. A record that is gone takes its notes along."""
+    result, is_gone = [], False
     for card in cards:
         keyword = keyword_of(card)
-        if plain_keyword(keyword) == "ANNOTATE":
-            start = len(result)
-        if start is None or plain_keyword(keyword) != "ANNCOLS":
+        word = plain_keyword(keyword)
+        if word == "ANNOTATE":
+            is_gone = keyword not in values
+        if word == "ANNCOLS":
+            is_gone = False
+            result += with_values([card], {keyword: values[keyword]}) if keyword in values else []
+        elif keyword in values if word else not (is_gone and keyword == "COMMENT"):
             result.append(card)
-            continue
-        if names := [name for name in str(value_of(card)).split(",") if name in kept]:
-            result += with_values([card], {keyword: ",".join(names)})
-        else:
-            result[start:] = [other for other in result[start:] if not _is_recorded(keyword_of(other))]
-        start = None
     return result
-
-
-def _is_recorded(keyword: str) -> bool:
-    return keyword == "COMMENT" or plain_keyword(keyword) is not None

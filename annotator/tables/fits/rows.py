@@ -9,7 +9,7 @@ from annotator.arrays import Array
 from annotator.tables.fits.checksum import has_checksum, word_sum
 from annotator.tables.fits.decoding import view
 from annotator.tables.fits.fields import NUMBER_TYPES, Field
-from annotator.tables.fits.layout import ASCII_FORMATS, Layout
+from annotator.tables.fits.layout import ASCII_FORMATS, ASCII_ZERO, Layout
 from annotator.tables.fits.reading import FitsTable
 from annotator.tables.fits.source import Stream
 from annotator.tables.table import Additions
@@ -65,5 +65,6 @@ class RowAnnotator:
 
 def _printed(values: Array, new: Field) -> Array:
     pattern = f"%{ASCII_FORMATS[new.code][1:]}{'d' if new.code == 'I' else 'E'}"
+    values = values if new.code == "I" else values.astype(np.float64) - ASCII_ZERO
     text = (pattern * len(values)) % tuple(values.tolist())
     return np.frombuffer(text.replace("NAN", "   ").encode(), f"S{new.size}")

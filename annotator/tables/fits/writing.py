@@ -15,15 +15,16 @@ from annotator.tables.fits.reading import FitsTable
 from annotator.tables.fits.rows import RowAnnotator, Written
 from annotator.tables.fits.sinks import GzipSink, PlainSink, open_sink
 from annotator.tables.fits.source import Stream
-from annotator.tables.table import Additions
+from annotator.tables.table import Additions, Target
 from annotator.tables.workers import run_tasks
 
 #: A worker's task. A table of fewer than three is done before workers could repay their start.
 BLOCKS_IN_A_TASK = 8
 
 
-def write_fits(table: FitsTable, additions: Additions, temporary: Path, *, gzip: bool, jobs: int) -> None:
+def write_fits(table: FitsTable, additions: Additions, target: Target) -> None:
     """Write the whole output, in one forward pass over the input."""
+    temporary, gzip, jobs = target.path, target.gzipped, target.jobs
     layout = plan(table, additions)
     cards = annotated_cards(table, additions, layout)
     header = sealed(cards, 0) if has_checksum(table.hdu.header) else header_bytes(cards)

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,24 +12,39 @@ from annotator.arrays import Array
 from annotator.errors import InputError
 from annotator.tables import arrow
 from annotator.tables.inputs import Input
-from annotator.tables.memory import prepare_masked
 from annotator.tables.table import Column
-from annotator.tables.values import prepare
 
-_NO_TEXT = pa.array(["", "null"])
-_NO_NUMBER = pa.array(["", "null", "nan", "na", "n/a", "#n/a", "none", "--", "\\n"])
-_LOGICALS = pa.array(["true", "t", "false", "f"])
+#: A column takes the first of these that holds all of its cells exactly.
+TYPES = [pa.null(), pa.bool_(), pa.int64(), pa.uint64(), pa.float64(), pa.string()]
+_NO_TEXT = ["", "null"]
+_NO_NUMBER = [*_NO_TEXT, "nan", "na", "n/a", "#n/a", "none", "--", "---", "...", "indef", "\\n"]
+#: Their usual spellings, for Arrow's parser.
+NULLS = ["NaN", *{spell(word) for word in _NO_NUMBER for spell in (str.lower, str.upper, str.title)}]
+_LOGICALS = ["true", "t", "false", "f"]
 #: Looser than a number, so that `20,5` is reported as a bad number and not as a column of text.
 _LIKE_A_NUMBER = r"^[-+−]?([.,]?\d[-+\d.,ed %]*|inf|infinity)$"
-_INTEGER = r"^-?(0|[1-9]\d*)$"
+_INTEGER = r"^[-+]?(0|[1-9]\d*)$"
 #: A leading zero, or an integer that a double would round.
 _IDENTIFIER = r"^[-+]?(0\d|\d{16,}$)"
+_WHOLE_IDENTIFIER = r"^[-+]?(0\d+|\d{16,})$"
+_FAILURES = (ValueError, TypeError, OverflowError)
 
 
-def _words(cells: pa.Array, nulls: pa.Array = _NO_NUMBER) -> pa.Array:
+def _words(cells: pa.Array, nulls: list[str] = _NO_NUMBER) -> pa.Array:
     """The cells trimmed and in lower case, with null for the words that stand for no value."""
     words = pc.ascii_lower(pc.ascii_trim_whitespace(cells))
-    return pc.if_else(pc.is_in(words, nulls), None, words)
+    return pc.if_else(pc.is_in(words, pa.array(nulls)), None, words)
+
+
+def _numbers(words: pa.Array, kind: pa.DataType) -> pa.Array:
+    if pa.types.is_integer(kind):
+        return pc.ascii_ltrim(words, "+").cast(kind)
+    with contextlib.suppress(pa.ArrowInvalid):
+        return words.cast(kind)
+    # Fortran writes the exponent of a double with a D.
+    return (
+        pc.replace_substring_regex(words.view(pa.binary()), r"(\.\d*)d", r"\1e").view(pa.string()).cast(kind)
+    )
 
 
 def _matches(words: pa.Array, pattern: str) -> int:
@@ -36,12 +52,14 @@ def _matches(words: pa.Array, pattern: str) -> int:
 
 
 def _is_logical(words: pa.Array) -> bool:
-    return bool(0 < len(words) - words.null_count == pc.is_in(words, _LOGICALS).true_count)
+    return bool(0 < len(words) - words.null_count == pc.is_in(words, pa.array(_LOGICALS)).true_count)
 
 
 def kind_of(cells: pa.Array) -> Literal["number", "logical", "text", "unknown"]:
     """What most of these cells hold."""
-    words = _words(cells).drop_null()[:200]
+    words = _words(cells[:200]).drop_null()
+    if len(words) < 200:
+        words = _words(cells).drop_null()[:200]
     if not len(words):
         return "unknown"
     if _is_logical(words):
@@ -51,11 +69,10 @@ def kind_of(cells: pa.Array) -> Literal["number", "logical", "text", "unknown"]:
 
 def values(item: Input, column: Column, cells: pa.Array, place: Callable[[int], str]) -> Array:
     """The array that a kernel takes. `place` tells where a row stands in the file."""
+    if cells.type != pa.string():
+        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     if item.test is not None and isinstance(item.test.value, str):
-        null = _words(cells, _NO_TEXT).is_null().to_numpy(zero_copy_only=False)
-        return prepare(
-            item, arrow.to_numpy(pc.ascii_trim_whitespace(cells).view(pa.binary()), column.name), null
-        )
+        return arrow.input_of(item, _text(pc.ascii_trim_whitespace(cells)))
     is_exact = item.test is not None and not isinstance(item.test.value, bool)
 
     def parse(part: pa.Array) -> pa.Array:
@@ -63,23 +80,31 @@ def values(item: Input, column: Column, cells: pa.Array, place: Callable[[int], 
             return _logicals(_words(part))
         if is_exact and (integers := arrow.exact_integers(_words(part))) is not None:
             return integers
-        with contextlib.suppress(pa.ArrowInvalid):
-            return part.cast(pa.float64())
-        return _words(part).cast(pa.float64())
+        return _numbers(_words(part), pa.float64())
 
+    wanted = "true or false" if column.kind == "logical" else "a number"
+    return arrow.input_of(item, parsed_or_refused(parse, cells, item.label, wanted, place))
+
+
+def parsed_or_refused(
+    parse: Callable[[pa.Array], pa.Array],
+    cells: pa.Array,
+    name: str,
+    wanted: str,
+    place: Callable[[int], str],
+) -> pa.Array:
     try:
-        array = arrow.to_numpy(parse(cells), column.name)
-    except pa.ArrowInvalid:
+        return parse(cells)
+    except _FAILURES:
         row = _first_failure(parse, cells)
-        text = cells.view(pa.binary())[row].as_py().decode(errors="replace")[:40]
-        advice = (
-            "write decimals with a point, not a comma" if "," in text else "correct it, or leave it empty"
-        )
-        wanted = "true or false" if column.kind == "logical" else "a number"
-        raise InputError(
-            f"{place(row)} has {text!r} for {column.name}, which is not {wanted}: {advice}."
-        ) from None
-    return prepare_masked(item, array)
+    text = cells.view(pa.binary())[row].as_py().decode(errors="replace")[:40]
+    has_comma = "," in text and "[" not in text
+    advice = "write decimals with a point, not a comma" if has_comma else "correct it, or leave it empty"
+    raise InputError(f"{place(row)} has {text!r} for {name}, which is not {wanted}: {advice}.")
+
+
+def _text(cells: pa.Array) -> pa.Array:
+    return pc.if_else(_words(cells, _NO_TEXT).is_null(), None, cells)
 
 
 def _logicals(words: pa.Array) -> pa.Array:
@@ -96,21 +121,43 @@ def _first_failure(parse: Callable[[pa.Array], pa.Array], cells: pa.Array) -> in
         try:
             parse(cells[start:middle])
             start = middle
-        except pa.ArrowInvalid:
+        except _FAILURES:
             stop = middle
     return start
 
 
-def typed(cells: pa.Array) -> pa.Array:
-    """A whole column in the type that holds all of it exactly, for a format that has types."""
-    words = _words(cells)
+def declared(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Cells whose type is stated, and among which NaN is a float."""
+    words = _words(cells, [word for word in _NO_NUMBER if word != "nan" or not pa.types.is_floating(kind)])
+    return _logicals(words) if kind == pa.bool_() else _numbers(words, kind)
+
+
+def typed(cells: pa.Array, least: pa.DataType, *, is_padded: bool) -> pa.Array:
+    """The cells in the first of the TYPES, from the `least` on, that holds them exactly.
+
+    A file that `is_padded` fills its fields with blanks, and its decimals with zeros.
+    """
+    words = cells if least == pa.string() else _words(cells)
     present = len(words) - words.null_count
-    if _is_logical(words):
-        return _logicals(words)
-    is_whole = present and _matches(words, _INTEGER) == present
-    if is_whole and (integers := arrow.exact_integers(words)) is not None:
-        return integers
-    if not _matches(words, _IDENTIFIER):
+    for kind in TYPES[TYPES.index(least) : -1]:
         with contextlib.suppress(pa.ArrowInvalid):
-            return words.cast(pa.float64())
-    return pc.if_else(_words(cells, _NO_TEXT).is_null(), None, cells)
+            if not present:
+                return pa.nulls(len(cells), kind)
+            if kind == pa.bool_() and _is_logical(words):
+                return _logicals(words)
+            if pa.types.is_integer(kind) and _matches(words, _INTEGER) == present:
+                return _numbers(words, kind)
+            if kind == pa.float64() and not _matches(words, _WHOLE_IDENTIFIER if is_padded else _IDENTIFIER):
+                return _numbers(words, kind)
+    return _text(pc.ascii_trim_whitespace(cells) if is_padded else cells)
+
+
+def count_padded(text: pa.Buffer, delimiter: str) -> int:
+    """How many words of some lines begin like 007 or 0x7."""
+    letters = np.frombuffer(text, np.uint8)
+    before = np.roll(letters, 1)[:-1]
+    # Blanks, quotes, signs and the comma come before the point in ASCII.
+    starts = before < ord(".") if delimiter < "." else (before < ord(".")) | (before == ord(delimiter))
+    found = np.flatnonzero(starts & (letters[:-1] == ord("0")) & (letters[1:] >= ord("0")))
+    is_exponent = (letters[found - 2] | 32 == ord("e")) & np.isin(before[found], list(b"+-"))
+    return int((~is_exponent & np.isin(letters[found + 1], list(b"0123456789xX"))).sum())

@@ -1,216 +1,165 @@
 """CSV, TSV and whitespace text, streamed in blocks of lines."""
 
-import csv
 import io
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from annotator.arrays import Array
-from annotator.errors import InputError
 from annotator.tables import arrow
 from annotator.tables.files import open_input, read_each, reading
 from annotator.tables.inputs import Input
-from annotator.tables.memory import astropy_table, check_names
-from annotator.tables.table import Column, Marked
+from annotator.tables.memory import check_names
+from annotator.tables.table import STATUS, Column, Marked, Outgrown
 from annotator.tables.text import cells as text_cells
-from annotator.tables.text.head import WHITESPACE, read_head
+from annotator.tables.text.head import Head, read_head
+from annotator.tables.text.lines import Lines, in_threads, joined, open_text, read_blocks, read_line
 
-BLOCK_CHARACTERS = 2 << 20
-MAX_LINE = 1 << 20
-
-
-@dataclass(frozen=True)
-class Lines:
-    """Consecutive lines, as bytes without their ends. A row with a quoted line break counts as one."""
-
-    lines: pa.Array
-    #: Which of them are rows; the others are comments.
-    is_row: pa.Array
-    #: The line of the file on which each row starts.
-    numbers: Array
-    has_quotes: bool
-
-    @cached_property
-    def rows(self) -> pa.Array:
-        return self.lines.filter(self.is_row) if self.is_row.false_count else self.lines
-
-
-def joined(lines: pa.Array) -> pa.Buffer:
-    """Lines of bytes as the text of a file."""
-    ended = pc.binary_join_element_wise(lines, b"", b"\n")
-    return ended.buffers()[2].slice(0, pc.sum(pc.binary_length(ended), min_count=0).as_py())
-
-
-def to_bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
+_NUMBERS = (pa.int64(), pa.float64())
+_TAIL_BYTES = 4096
 
 
 class TextTable(Marked):
-    meta: Mapping[str, Any] = {}
     rows = None
 
-    def __init__(self, path: Path, names: Sequence[str] | None) -> None:
+    def __init__(self, path: Path, names: Sequence[str] | None = None) -> None:
         self.path = path
         self.label = str(path)
-        with reading(path, "text"), self._open() as stream:
-            self.head = read_head(iter(lambda: self._line(stream), ""), names, self.label)
+        with reading(path, "text"), open_text(path) as stream:
+            self.head = self._read_head(iter(lambda: read_line(stream, self.label), ""), names)
+        #: By place, the narrowest types that hold the cells seen so far.
+        self._types: dict[int, pa.DataType] = {}
 
-    def _open(self) -> IO[str]:
-        # Bytes that are not UTF-8, such as a name in Latin-1, pass through unchanged.
-        return io.TextIOWrapper(open_input(self.path), "utf-8-sig", "surrogateescape")
+    def _read_head(self, lines: Iterator[str], names: Sequence[str] | None) -> Head:
+        return read_head(lines, names, self.label)
 
-    def _line(self, stream: IO[str]) -> str:
-        if len(line := stream.readline(MAX_LINE)) == MAX_LINE and "\0" not in line:
-            raise InputError(f"{self.label} has a line of over {MAX_LINE:,} characters: is it a table?")
-        return line
+    @cached_property
+    def meta(self) -> Mapping[str, Any]:
+        """VizieR marks a truncated answer in a comment, which may follow the rows."""
+        if not self.head.under:
+            return {}
+        with reading(self.path, "text"), open_input(self.path) as stream:
+            stream.seek(max(stream.seek(0, io.SEEK_END) - _TAIL_BYTES, 0))
+            text = "\n".join([*self.head.comments, stream.read().decode(errors="replace")])
+        mark = re.search(rf"(?m)^#INFO\s+(?:{STATUS}=(OVERFLOW|ERROR)|Warning=truncated)", text)
+        return {STATUS: mark[1] or "OVERFLOW"} if mark else {}
 
     @cached_property
     def columns(self) -> list[Column]:
-        names = self.head.names
-        with closing(self._read()) as blocks:
-            first = next(
-                read_each((block for block in blocks if len(block.numbers)), self.path, "text"), None
-            )
-        cells = self.cells(first, range(len(names))) if first else [pa.array([], pa.string())] * len(names)
-        return [Column(name, text_cells.kind_of(part)) for name, part in zip(names, cells, strict=True)]
-
-    def line_blocks(self) -> Iterator[Lines]:
-        return read_each(self._read(), self.path, "text")
-
-    def _read(self) -> Any:
-        with self._open() as stream:
-            number = self.head.lines + 1
-            for _ in range(self.head.lines):
-                stream.readline()
-            while text := stream.read(BLOCK_CHARACTERS) + self._line(stream):
-                lines = pc.split_pattern(pa.array([to_bytes(text.removesuffix("\n"))]), b"\n").values
-                starts = np.arange(len(lines) + 1)
-                if '"' in text and self.head.delimiter != WHITESPACE and _has_odd_quotes(lines):
-                    lines, starts = self._records(text, stream, number)
-                yield self._block(lines, number + starts[:-1], has_quotes='"' in text)
-                number += int(starts[-1])
-
-    def _records(self, text: str, stream: IO[str], number: int) -> tuple[pa.Array, Array]:
-        """Where quotes may span lines: the records that start in the text, and the lines before each."""
-        lines = io.StringIO(text, newline="\n").readlines()
-        count, starts = len(lines), [0]
-
-        def further() -> Iterator[str]:
-            while line := self._line(stream):
-                lines.append(line)
-                yield line
-
-        reader = csv.reader(itertools.chain(lines[:], further()), delimiter=self.head.delimiter, strict=True)
-        try:
-            while starts[-1] < count:
-                next(reader)
-                starts.append(reader.line_num)
-        except csv.Error:
-            raise InputError(
-                f"line {number + starts[-1]} of {self.label} opens a quote that is not closed."
-            ) from None
-        records = ["".join(lines[a:b]).removesuffix("\n") for a, b in itertools.pairwise(starts)]
-        return pa.array(map(to_bytes, records), pa.binary()), np.array(starts)
-
-    def _block(self, lines: pa.Array, numbers: Array, *, has_quotes: bool) -> Lines:
-        delimiter = self.head.delimiter
-        filled = pc.greater(pc.binary_length(pc.ascii_ltrim(lines.view(pa.string()), f" \t{delimiter}")), 0)
-        if filled.false_count:
-            lines, numbers = lines.filter(filled), numbers[np.asarray(filled)]
-        is_comment = pc.starts_with(pc.ascii_ltrim_whitespace(lines.view(pa.string())), "#")
-        if is_comment.true_count and delimiter != WHITESPACE:
-            # A whole row may begin with #, as in a spreadsheet's #N/A.
-            is_short = pc.less(pc.count_substring(lines, delimiter), len(self.head.names) - 1)
-            is_comment = pc.and_(is_comment, is_short)
-        return Lines(lines, pc.invert(is_comment), numbers[~np.asarray(is_comment)], has_quotes)
-
-    def cells(self, block: Lines, places: Sequence[int]) -> list[pa.Array]:
-        """The text of a block's rows in the columns at these places."""
-        if not len(block.numbers):
-            return [pa.array([], pa.string()) for _ in places]
-        rows = block.rows
-        if self.head.delimiter == WHITESPACE:
-            rows = _single_spaced(rows, block.has_quotes)
-        text, wrong = joined(rows), []
-        names = [str(place) for place in range(len(self.head.names))]
-        wanted = {names[place]: pa.string() for place in places}
-
-        def refuse(row: Any) -> str:
-            wrong.append(row)
-            return "error"
-
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(text),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.head.delimiter, newlines_in_values=True, invalid_row_handler=refuse
-                ),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False, column_types=wanted, include_columns=list(wanted)
-                ),
-            )
-        except pa.ArrowInvalid as error:
-            raise InputError(self._misfit(block, wrong)) from error
-        if len(table) != len(rows):
-            raise InputError(self._misfit(block, []))
-        return [table[names[place]].combine_chunks() for place in places]
-
-    def _misfit(self, block: Lines, wrong: Sequence[Any]) -> str:
-        if not wrong:
-            return (
-                f"{self.label} has a row with stray quotes or missing fields from line {block.numbers[0]} on."
-            )
-        row = wrong[0]
-        return (
-            f"line {block.numbers[row.number - 1]} of {self.label} has {row.actual_columns} fields "
-            f"for {row.expected_columns} columns: mend it, or begin a title or a note with #."
-        )
-
-    def places(self, names: Sequence[str]) -> list[int]:
-        return [self.head.names.index(name) for name in names]
-
-    def inputs(self, block: Lines, inputs: Sequence[Input]) -> list[Array]:
-        places = self.places([item.column for item in inputs])
+        with closing(self.line_blocks()) as blocks:
+            first = next((block for block in blocks if len(block.numbers)), None)
+        cells = first.cells(range(len(self.head.names))) if first else {}
         return [
-            text_cells.values(
-                item, self.columns[place], cells, lambda row: f"line {block.numbers[row]} of {self.label}"
+            Column(
+                name,
+                text_cells.kind_of(cells[places[0]]) if cells else "unknown",
+                len(places) if len(places) > 1 else None,
+                self.head.notes.get(name, {}).get("unit") or "",
             )
-            for item, place, cells in zip(inputs, places, self.cells(block, places), strict=True)
+            for name, places in self.head.columns
+        ]
+
+    def line_blocks(self) -> Any:
+        return read_each(read_blocks(self.path, self.head), self.path, "text")
+
+    def kept(self, keep: Sequence[str] | None) -> list[tuple[str, range]]:
+        """Columns with their places among the fields."""
+        return self.head.columns if keep is None else [(name, self._by_name[name][1]) for name in keep]
+
+    @cached_property
+    def _by_name(self) -> dict[str, tuple[Column, range]]:
+        return {c.name: (c, places) for c, (_, places) in zip(self.columns, self.head.columns, strict=True)}
+
+    def inputs(
+        self, block: Lines, inputs: Sequence[Input], known: Mapping[int, pa.Array] = {}
+    ) -> list[Array]:
+        """A block's inputs. Numbers that are `known` already are not parsed again."""
+        places = [self._by_name[item.column][1][item.index or 0] for item in inputs]
+        columns = [self._by_name[item.column][0] for item in inputs]
+        as_text = {
+            p for item, p, c in zip(inputs, places, columns, strict=True) if item.test or c.kind == "logical"
+        }
+        arrays = {
+            p: known[p] for p in places if p in known and known[p].type in _NUMBERS and p not in as_text
+        }
+        types = {p: pa.string() if p in as_text else pa.float64() for p in places if p not in arrays}
+        arrays |= block.parsed(types, text_cells.NULLS)
+        return [
+            text_cells.values(item, column, arrays[place], block.place)
+            for item, place, column in zip(inputs, places, columns, strict=True)
         ]
 
     def blocks(self, inputs: Sequence[Input]) -> Iterator[list[Array]]:
         return (self.inputs(block, inputs) for block in self.line_blocks() if len(block.numbers))
 
-    def batches(self, keep: Sequence[str] | None) -> Iterator[Any]:
-        names = [name or f"col{n}" for n, name in enumerate(self.head.names)] if keep is None else keep
-        check_names(names, self.label)
-        places = range(len(names)) if keep is None else self.places(keep)
-        parts = [self.cells(block, places) for block in self.line_blocks()]
-        arrays = {}
-        for number, name in enumerate(names):
-            cells = pa.chunked_array([part[number] for part in parts], pa.string()).combine_chunks()
-            arrays[name] = arrow.to_numpy(text_cells.typed(cells), name)
-        yield astropy_table(arrays, [])
+    def batches(
+        self, keep: Sequence[str] | None, inputs: Sequence[Input], jobs: int
+    ) -> Iterator[tuple[pa.RecordBatch, list[Array]]]:
+        kept = [(name or f"col{places[0]}", places) for name, places in self.kept(keep)]
+        check_names([name for name, _ in kept], self.label)
+
+        def parsed(block: Lines) -> tuple[dict[int, pa.Array], list[Array]]:
+            arrays = self._typed(block, [place for _, places in kept for place in places])
+            return arrays, self.inputs(block, inputs, arrays)
+
+        blocks = self.line_blocks()
+        first = next(blocks)
+        while self._widen(parsed(first)[0], kept):
+            pass
+        is_outgrown = False
+        for arrays, block in in_threads(parsed, itertools.chain([first], blocks), jobs):
+            # Once the types have changed, the rest is read only to settle them.
+            is_outgrown |= self._widen(arrays, kept)
+            if not is_outgrown:
+                cells = {name: _cells([arrays[place] for place in places]) for name, places in kept}
+                yield arrow.batch_of(cells, self.head.notes), block
+        if is_outgrown:
+            raise Outgrown
+
+    def _typed(self, block: Lines, places: Sequence[int]) -> dict[int, pa.Array]:
+        """Each column in its type so far or, if these cells need it, a wider one."""
+        types = {place: self._types.get(place, pa.null()) for place in places}
+        arrays = block.parsed(
+            {p: t if t in _NUMBERS else pa.string() for p, t in types.items()}, text_cells.NULLS
+        )
+        # Arrow's parser would also take an identifier with leading zeros, or round one of 17 digits.
+        numbers = [place for place, array in arrays.items() if array.type in _NUMBERS]
+        delimiter = self.head.delimiter
+        if padded := text_cells.count_padded(block.text, delimiter):
+            texts = (joined(array) for array in arrays.values() if array.type == pa.string())
+            padded -= sum(text_cells.count_padded(text, delimiter) for text in texts)
+        arrays |= block.cells(place for place in numbers if padded or _may_be_rounded(arrays[place]))
+        return {
+            place: array
+            if array.type in _NUMBERS
+            else text_cells.typed(array, types[place], is_padded=bool(self.head.under))
+            for place, array in arrays.items()
+        }
+
+    def _widen(self, arrays: Mapping[int, pa.Array], kept: Sequence[tuple[str, range]]) -> bool:
+        before = dict(self._types)
+        for _, places in kept:
+            kinds = [kind for p in places for kind in (arrays[p].type, before.get(p, pa.null()))]
+            self._types |= dict.fromkeys(places, max(kinds, key=text_cells.TYPES.index))
+        return before != self._types
 
 
-def _has_odd_quotes(lines: pa.Array) -> bool:
-    return bool((np.asarray(pc.count_substring(lines, '"')) % 2).any())
+def _may_be_rounded(numbers: pa.Array) -> bool:
+    return numbers.type == pa.float64() and (pc.max(pc.abs(numbers)).as_py() or 0) >= 1e15
 
 
-def _single_spaced(rows: pa.Array, has_quotes: bool) -> pa.Array:
-    if has_quotes:
-        rows = pc.replace_substring_regex(rows, r'("(?:[^"]|"")*"|[^ \t]+)(?:[ \t]+|$)', r"\1 ")
-        return pc.ascii_trim_whitespace(rows.view(pa.string())).view(pa.binary())
-    words = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(rows.view(pa.string())))
-    return pc.binary_join(words, " ").view(pa.binary())
+def _cells(elements: Sequence[pa.Array]) -> pa.Array:
+    """One column, from a field or from the fields of a vector. One that is all null holds numbers."""
+    elements = [part.cast(pa.float64()) if part.type == pa.null() else part for part in elements]
+    if len(elements) == 1:
+        return elements[0]
+    order = np.arange(len(elements) * len(elements[0])).reshape(len(elements), -1).T
+    return arrow.shaped(pa.concat_arrays(elements).take(order.ravel()), order.shape)

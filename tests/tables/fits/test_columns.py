@@ -232,8 +232,8 @@ def test_an_ascii_table_stays_one(tmp_path):
         np.testing.assert_array_equal(table["z_phot"].astype("f4"), truth.astype("f4"))
         assert table["z_phot_flag"].tolist() == [0, 0, 1, 1]
         assert (list(table["name"]), list(table["r"])) == (["n0", "n1", "n2", "n3"], [20] * 4)
-        # fitsio reads every null of an ASCII table as 0.
-        np.testing.assert_allclose(fitsio.read(output, columns=NEW)["z_phot"][:2], truth[:2], atol=1e-6)
+        # fitsio knows no nulls in an ASCII table, and must not find a redshift of 0 there.
+        np.testing.assert_allclose(fitsio.read(output)["z_phot"], [*truth[:2], -99, -99], atol=1e-6)
     np.testing.assert_array_equal(split(annotated(source), 1)[2][:, :27], split(source, 1)[2])
 
 

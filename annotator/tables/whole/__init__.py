@@ -1,0 +1,1 @@
+"""Formats that astropy reads and writes whole, up to a limit of size."""
