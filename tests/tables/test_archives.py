@@ -168,7 +168,8 @@ def test_cells_of_a_votable_are_kept(tmp_path, field, cells, version, expected, 
         (re.sub("(?s)<TABLEDATA>.*</TABLEDATA>", "<FITS><STREAM/></FITS>", document("", "abc")), "as FITS"),
         ("<!DOCTYPE html>\n<html><title>414</title><h1>Request too long</h1></html>", "web page.*too long"),
         (
-            '<VOTABLE><RESOURCE><INFO name="QUERY_STATUS" value="ERROR">No such table</INFO></RESOURCE></VOTABLE>',
+            '<VOTABLE><RESOURCE><INFO name="QUERY_STATUS" value="ERROR">No such table</INFO>'
+            "</RESOURCE></VOTABLE>",
             "No such table",
         ),
     ],

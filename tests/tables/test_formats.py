@@ -160,7 +160,7 @@ def test_parquet_types_are_read_and_carried(tmp_path):
     result = pq.read_table(tmp_path / "b.parquet")
     assert result.select(list(columns)).to_pylist() == pa.table(columns).to_pylist()
     assert result.schema.metadata[b"by"] == b"us"
-    flags = [1 if n < 70 or n == 99 else 16 * (n % 4 in (1, 2) or n == 100) for n in range(ROWS)]
+    flags = [16 if n % 4 in (1, 2) or n == 100 else int(n < 70 or n == 99) for n in range(ROWS)]
     assert result["z_phot_flag"].to_pylist() == flags
     np.testing.assert_allclose(result["z_phot"].to_numpy()[103::4], TRUTH[103::4], rtol=1e-6)
 

@@ -132,7 +132,7 @@ def test_a_row_that_begins_like_a_comment_is_kept(tmp_path):
 @pytest.mark.usefixtures("blocks")
 def test_columns_that_are_empty_at_first(tmp_path):
     source = saved(tmp_path, "a.csv", "g,r,i,type,ok\n" + ",20,19.5,,\n" * 5 + "21,20,19.5,EXP,True\n")
-    assert list(REDSHIFT.predict(source, where="type != 'PSF' and ok")["z_phot_flag"]) == [1] * 5 + [0]
+    assert list(REDSHIFT.predict(source, where="type != 'PSF' and ok")["z_phot_flag"]) == [16] * 5 + [0]
 
 
 def test_a_header_alone(tmp_path):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _DATATYPES = {"b1": "boolean", "u1": "unsignedByte", "i2": "short", "i4": "int", "i8": "long"}
 _DATATYPES |= {"f4": "float", "f8": "double"}
+_DTYPES = {datatype: dtype for dtype, datatype in _DATATYPES.items()}
 #: astropy only warns where it cuts text short or clips a number.
 _SPOILS_A_CELL = (exceptions.W46, exceptions.W51)
 #: Archives leave a null integer empty. Before version 1.3 that was not allowed, and astropy then reads 0.
@@ -32,7 +33,7 @@ _OLD_VERSION = re.compile(rb"(<(?:\w+:)?VOTABLE\b)([^>]*)")
 _NO_SIZE = re.compile(
     rb"""(<(?:\w+:)?(?:FIELD|PARAM))(?=\s[^>]*datatype=["'](?:unicodeC|c)har)(?![^>]*arraysize)"""
 )
-_BAD_CELL = re.compile(r":(?P<line>\d+):\d+: (\w+: )?(?P<reason>.*) \(in row \d+, col '(?P<id>.*)'\)")
+_BAD_CELL = re.compile(r":(?P<line>\d+):\d+: (\w+: )*(?P<reason>.*) \(in row \d+, col '(?P<id>.*)'\)")
 
 
 class VoTable(MemoryTable):
@@ -73,10 +74,12 @@ def _parse(path: Path) -> Any:
         data = _NO_SIZE.sub(rb'\1 arraysize="*"', data)
     with reading(path, "a VOTable"):
         for category in _SPOILS_A_CELL:
-            warnings.filterwarnings("error", category=category)
+            warnings.filterwarnings("always", category=category)
+        # astropy adds the column to a ValueError, but not to a warning that is raised.
+        warnings.showwarning = _raise_as_error
         try:
             return votable.parse(io.BytesIO(data), verify="warn", invalid="exception")
-        except (ValueError, Warning) as error:
+        except ValueError as error:
             if not (found := _BAD_CELL.search(str(error.args[0]))):
                 raise
             raise InputError(
@@ -84,6 +87,10 @@ def _parse(path: Path) -> Any:
                 f"{_name_of(found['id'], data)} ({found['reason'][:80]}): "
                 "mend the datatype or arraysize of its FIELD, or leave a null cell empty."
             ) from error
+
+
+def _raise_as_error(message: Any, *_: Any, **__: Any) -> None:
+    raise ValueError(str(message))
 
 
 def _name_of(identifier: str, data: bytes) -> str:
@@ -121,11 +128,6 @@ def annotate_votable(table: VoTable, additions: Additions, target: Target) -> No
             _field(document, name, values.dtype, None, {"description": additions.descriptions[name]})
         )
         columns.append(values)
-    for other in document.iter_tables():
-        for field, name in zip(other.fields, other.array.dtype.names, strict=False):
-            if field.datatype == "char" and not all(str(cell).isascii() for cell in other.array[name].data):
-                field.datatype = "unicodeChar"
-                field._setup(field._config, None)  # astropy has no public way to renew a field's converter
     for param in [param for param in element.params if plain_keyword(param.name)]:
         element.params.remove(param)
     _write(document, element, columns, additions.provenance.cards(table.meta), target)
@@ -162,10 +164,7 @@ def _column(document: Any, cell: "Cell", array: Any) -> tuple[Any, Array]:
     if needs_null or dtype.str[1:] not in _DATATYPES:
         dtype = cell.signed()
     if shape is None:
-        values = np.fromiter(
-            (np.ma.array(row, dtype, mask=np.zeros(len(row))) for row in cell.lists(array)), object
-        )
-        return _field(document, cell.name, dtype, "*", cell.notes), values
+        return _field(document, cell.name, dtype, "*", cell.notes), cell.lists(array)
     field = _field(document, cell.name, dtype, "x".join(map(str, reversed(shape))) or None, cell.notes)
     values = cell.values(array).astype(dtype)
     if needs_null:
@@ -194,11 +193,25 @@ def _params(document: Any, cards: Cards) -> Iterator[Any]:
             yield param
 
 
+def _make_writable(field: Any, cells: Array) -> None:
+    """astropy reads more than it can write in binary."""
+    if field.datatype == "char" and not all(str(cell).isascii() for cell in cells):
+        field.datatype = "unicodeChar"
+        field._setup(field._config, None)  # there is no public way to renew a field's converter
+    elif cells.dtype == object and field.datatype in _DTYPES:
+        # It would write each list in the type that the list happens to have, and not in the field's.
+        for row, cell in enumerate(cells):
+            cells[row] = np.ma.array(cell, _DTYPES[field.datatype], mask=np.ma.getmaskarray(cell))
+
+
 def _write(document: Any, element: Any, columns: list[Array], cards: Cards, target: Target) -> None:
     with warnings.catch_warnings(action="ignore"), open_output(target.path, gzipped=target.gzipped) as stream:
         element.params.extend(_params(document, cards))
         element.create_arrays(len(columns[0]))
         for name, values in zip(element.array.dtype.names, columns, strict=True):
             element.array[name] = values
+        for table in document.iter_tables():
+            for field, name in zip(table.fields, table.array.dtype.names or (), strict=False):
+                _make_writable(field, table.array[name].data)
         # BINARY2 keeps every bit and every null; text is rounded to a field's `precision`.
         document.to_xml(stream, tabledata_format="binary2")
