@@ -64,7 +64,8 @@ def stages(program: Program) -> list[Stage]:
     for (depth, activation), candidates in alike.items():
         for units in _dense_groups(candidates, reads):
             results = [activations[unit].name if unit in activations else unit for unit in units]
-            inputs = tuple(name for name in reads if any(name in sums[unit] for unit in units))
+            used = {name for unit in units for name in sums[unit]}
+            inputs = tuple(name for name in reads if name in used)
             matrix = np.array([[sums[unit].get(name, 0.0) for name in ("", *inputs)] for unit in units])
             ordered.append(
                 (depth, Layer(tuple(results), inputs, matrix[:, 1:].copy(), matrix[:, 0], activation))
