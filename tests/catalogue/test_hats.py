@@ -109,3 +109,9 @@ def test_a_margin_elsewhere_is_refused(source, tmp_path):
 def test_predict_works_on_a_catalogue_of_lsdb(lsdb, source):
     catalogue = lsdb.open_catalog(source, columns="all")
     check(catalogue.map_partitions(lambda part: part.assign(**planted.REDSHIFT.predict(part))).compute())
+
+
+def test_rows_without_a_value_are_dropped_as_nulls(lsdb, source, tmp_path):
+    summary = annotate(source, planted.REDSHIFT, tmp_path / "out", where="id < 300", jobs=1)
+    rows = lsdb.open_catalog(tmp_path / "out").compute().dropna(subset=["z_phot"])
+    assert len(rows) == summary.tally.with_values("z_phot_flag") == 300
