@@ -45,20 +45,18 @@ class ShortBlend:
 
     def steps(self, variables: Sequence[str]) -> tuple[list[Step], Expr]:
         relations, gates = np.split(self.table[1:], 2)
-        steps: list[Step] = []
-
-        def named(name: str, expr: Expr, trivial: float) -> Expr:
-            steps.extend([Step(name, expr)] if expr != trivial else [])
-            return name if expr != trivial else expr
-
-        # A relation whose weight is 1 comes first.
-        order = list(enumerate(np.argsort(gates.any(1), kind="stable"), 1))
-        values = [named(f"relation{k}", linear(relations[row], variables), 0.0) for k, row in order]
-        weights = [named(f"weight{k}", _exponential(linear(gates[row], variables)), 1.0) for k, row in order]
-        products = [apply("*", weight, value) for weight, value in zip(weights, values, strict=True)]
-        return steps, apply(
-            "+", linear(self.table[0], variables), apply("/", total(products), total(weights))
-        )
+        # Relations that are zero come last, so that the others are numbered without a gap.
+        order = np.argsort(~relations.any(1), kind="stable")
+        values = [Step(f"relation{k}", linear(row, variables)) for k, row in enumerate(relations[order], 1)]
+        values = [step for step in values if step.expr != 0.0]
+        weights = [
+            Step(f"weight{k}", _exponential(linear(row, variables))) for k, row in enumerate(gates[order], 1)
+        ]
+        products = [
+            apply("*", weight.name, value.name) for weight, value in zip(weights, values, strict=False)
+        ]
+        mean = apply("/", total(products), total([weight.name for weight in weights]))
+        return [*values, *weights], apply("+", linear(self.table[0], variables), mean)
 
 
 def _exponential(gate: Expr) -> Expr:

@@ -15,8 +15,10 @@ from annotator.training.frame import Frame
 from annotator.training.rounding import significant
 
 #: Blends are pruned on so many rows, and the best few are finished on more.
-PRUNING_ROWS, FINISHING_ROWS, MOST_ROWS = 3_500, 10_000, 50_000
-STARTS, FINALISTS = 12, 3
+PRUNING_ROWS, FINISHING_ROWS, MOST_ROWS = 3_000, 10_000, 50_000
+STARTS, FINALISTS = 21, 4
+#: The numbers of relations that starts have, if each can keep three coefficients.
+RELATIONS = (5, 7, 9)
 #: How many zeros are freed in each round of growing and pruning again.
 REGROWTH = (10, 5, 8, 3)
 #: A start has at most so many coefficients, if two relations allow it. Pruning costs their third power.
@@ -76,7 +78,7 @@ def _pruned_blends(frame: Frame, most: int, rng: np.random.Generator) -> Search:
             return
         judge, tables = fitter(FINISHING_ROWS, *rows), []
         largest = max((LARGEST_START // (len(low) + 1) - 1) // 2, 2)
-        counts = [min(max(round(size * share), 2), largest) for share in (0.17, 0.23, 0.3)]
+        counts = [min(count, size // 3, largest) for count in RELATIONS]
         for count in islice(cycle(counts), STARTS):
             own = fitter(PRUNING_ROWS, *rows)
             tables.append(own.regrown(own.pruned(own.start(count, rng), size), REGROWTH[0]))
