@@ -4,77 +4,54 @@ import re
 
 import numpy as np
 
-_SCRIPT = r"\{(?:[^{}]|\{[^{}]*\})*\}"
+_SCRIPT = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}"
 _SYMBOL = (
-    rf"(?:\\Delta z|\\delta m|\\Delta\\mathcal\{{M\}}|\\(?:mathrm|mathcal|tilde){_SCRIPT}"
-    rf"|\\(?:sigma|rho|eta|mu|ell|gamma)|[A-Za-z])(?:_{_SCRIPT})?"
+    rf"(?:\\Delta ?|\\delta )?(?:\\(?:mathrm|mathcal){_SCRIPT}|\\(?:sigma|theta|mu|nu|pi|tau)|[A-Za-z])"
+    rf"'*(?:_{_SCRIPT})?"
 )
 _NUMBER = r"\d+(?:\.\d+)?(?:\\times10\^\{-?\d+\})?"
-_TOKEN = re.compile(
-    rf"\\log_\{{10\}}|\\sum|\\sqrt|\\exp|\\min|\\max|\\l(?:and|or|e)|\\[gn]e|{_NUMBER}|{_SYMBOL}|\\,|\S"
-)
+_TOKEN = re.compile(rf"\\log_\{{10\}}|\\(?:begin|end|text)\{{.*?\}}|{_NUMBER}|{_SYMBOL}|\\[a-z]+|\\.|\S")
 _FUNCTIONS = {r"\log_{10}": np.log10, r"\exp": np.exp, r"\min": np.minimum, r"\max": np.maximum}
-_RELATIONS = {"<": np.less, ">": np.greater, r"\le": np.less_equal, r"\ge": np.greater_equal}
-_RELATIONS |= {"=": np.equal, r"\ne": np.not_equal}
+_RELATIONS = {"<": np.less, ">": np.greater, r"\leq": np.less_equal, r"\geq": np.greater_equal}
+_RELATIONS |= {"=": np.equal, r"\neq": np.not_equal}
 
 
 class Page:
-    """One formula's equations and tables. `page[symbol]` is a value, given those of the inputs."""
+    """One formula's equations. `page[symbol]` is a value, given those of the inputs."""
 
     def __init__(self, text, given):
         self.values, self.equations = dict(given), {}
-        for block in re.findall(r"\\begin\{align\}\n(.*?)\n\\end\{align\}", text, re.S):
-            joined = re.sub(r" \\nonumber \\\\\n&(?=\\quad k)", " ", block)
-            joined = re.sub(r" \\nonumber \\\\\n&\\quad \{\}", "", joined).replace(r" \times ", r"\,")
-            for row in joined.split(" \\\\\n"):
-                left, right, first, last = re.fullmatch(
-                    r"(.+?) &(?:=|\\iff) (.+?)(?:, \\quad k = (\d+), \\ldots, (\d+))?", row
-                ).groups()
-                for k in range(int(first), int(last) + 1) if first else [None]:
-                    symbol = _indexed(left, k)
-                    assert symbol not in self.equations and symbol not in self.values
-                    self.equations[symbol] = right if r"\sum_{j}" in right else _indexed(right, k)
-        self.tables = {}
-        for caption, body in re.findall(
-            r"\\begin\{table\}\n(\\caption[^\n]*)(.*?)\\end\{table\}", text, re.S
-        ):
-            if found := re.search(r"coefficients of \$(.*?)\$", caption):
-                subject = found[1]
-            if "Range" not in caption:
-                self._read_table(body, subject)
-
-    def _read_table(self, body, subject):
-        for block in body.split(r"\begin{tabular}")[1:]:
-            headings, *rows = (re.findall(r"\$(.*?)\$", line) for line in block.splitlines() if "$" in line)
-            for row in rows:
-                for heading, cell in zip(headings, row, strict=False):
-                    if heading == "T_{j}":
-                        term = cell
-                    else:
-                        self.tables.setdefault(subject if heading == "C_{j}" else heading, []).append(
-                            (cell, term)
-                        )
+        equations = re.findall(
+            r"\$((?:[cfxM]'*_|\\mu)[^$]* = [^$]*)\$", re.search(r"^Let .*?\.\n", text, re.M | re.S)[0]
+        )
+        for block in re.findall(r"\\begin\{align\}\n& (.*?)[,.]\n\\end\{align\}", text, re.S):
+            joined = re.sub(r" \\nonumber \\\\\n& \\quad( \{\})?", "", block)
+            equations += re.split(r",(?: \\nonumber)? \\\\\n& |,\\quad ", joined)
+        for equation in equations:
+            logarithm, symbol, square, right = re.fullmatch(
+                rf"(\\ln )?\(?({_SYMBOL})\)?(\^\{{2\}})? (?:=|\\iff) (.+)", equation
+            ).groups()
+            assert symbol not in self.equations and symbol not in self.values
+            self.equations[symbol] = np.exp if logarithm else np.sqrt if square else np.asarray, right
+        #: The inequalities of the sentence on the valid range.
+        sentence = re.search(r"holds for (.*)", text)
+        self.range = re.findall(r"\$(.*?)\$", sentence[1]) if sentence else []
 
     def __getitem__(self, symbol):
         if symbol not in self.values:
-            right = self.equations[symbol]
-            if right.startswith(r"\sum_{j}"):
-                self.values[symbol] = sum(self.value(c) * self.value(term) for c, term in self.tables[symbol])
-            elif cases := re.fullmatch(r"\\begin\{cases\}(.*)& \\text\{if \}(.*)\\\\(.*)& \\text.*", right):
-                self.values[symbol] = np.where(*map(self.value, cases.group(2, 1, 3)))
-            else:
-                self.values[symbol] = self.value(right)
+            solve, right = self.equations[symbol]
+            right, *limits = re.split(r", \\text\{ held within \} \[(.*), (.*)\]", right)
+            value = self.value(right)
+            self.values[symbol] = solve(np.clip(value, *map(self.value, limits[:2])) if limits else value)
         return self.values[symbol]
 
     def value(self, text):
-        reader = _Reader(self, _TOKEN.findall(text))
+        reader = _Reader(
+            self, [token for token in _TOKEN.findall(text) if token not in (r"\left", r"\right")]
+        )
         result = reader.condition()
         assert not reader.tokens, (text, reader.tokens)
         return result
-
-
-def _indexed(text, k):
-    return text if k is None else text.replace("_{k}", f"_{{{k}}}")
 
 
 class _Reader:
@@ -97,8 +74,11 @@ class _Reader:
         return value
 
     def comparison(self):
-        value = self.sum()
-        return _RELATIONS[sign](value, self.sum()) if (sign := self.take(*_RELATIONS)) else value
+        values, tests = [self.sum()], []
+        while sign := self.take(*_RELATIONS):
+            values.append(self.sum())
+            tests.append(_RELATIONS[sign](*values[-2:]))
+        return tests[0] & tests[-1] if tests else values[0]
 
     def sum(self):
         value = -self.product() if self.take("-") else self.product()
@@ -108,7 +88,7 @@ class _Reader:
 
     def product(self):
         value = self.power()
-        while self.take(r"\,"):
+        while self.take(r"\,") or self.tokens[:1] == ["("]:
             value = value * self.power()
         return value / self.power() if self.take("/") else value
 
@@ -117,13 +97,20 @@ class _Reader:
         return value ** self.between("{", "}") if self.take("^") else value
 
     def atom(self):
-        if self.tokens[0] in "(|":
-            return self.between("(", ")") if self.tokens[0] == "(" else np.abs(self.between("|", "|"))
-        if self.tokens[0] == "[":
-            return np.clip(self.between("[", "]"), self.between("_{", "}"), self.between("^{", "}"))
         token = self.tokens.pop(0)
+        if token in "({":
+            return self.between("", ")" if token == "(" else "}")
+        if token == "|":
+            return np.abs(self.between("", "|"))
         if token == r"\sqrt":
             return np.sqrt(self.between("{", "}"))
+        if token == r"\frac":
+            return self.between("{", "}") / self.between("{", "}")
+        if token == r"\begin{cases}":
+            chosen, test = self.between("", "&"), self.between([r"\text{if }"], "\\\\")
+            other = self.between("", "&")
+            assert self.take(r"\text{otherwise}") and self.take(r"\end{cases}")
+            return np.where(test, chosen, other)
         if token in (r"\min", r"\max"):
             return _FUNCTIONS[token](self.between("(", ","), self.between("", ")"))
         if token in _FUNCTIONS:
@@ -136,4 +123,4 @@ class _Reader:
             return total
         if token[0].isdigit():
             return float(re.sub(r"\\times10\^\{(.*)\}", r"e\1", token))
-        return self.page[_indexed(token, self.k)]
+        return self.page[token.replace("_{k}", f"_{{{self.k}}}")]

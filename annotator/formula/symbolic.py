@@ -46,7 +46,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 
 
 def exact(number: float) -> sympy.Rational:
-    return sympy.Rational(repr(number))
+    """Digits beyond the fifteenth are left by arithmetic, as in 0.2 * 0.2, and were never meant."""
+    return sympy.Rational(f"{number:.15g}")
 
 
 def symbolic(expr: Expr, values: Mapping[str, Any], operations: Mapping[str, Callable[..., Any]]) -> Any:

@@ -1,252 +1,201 @@
-"""A formula's steps as equations and coefficient tables, set as a person would set them."""
+"""Equations as an author would set them: few names, each with a letter, and none too wide for a column."""
 
-from collections.abc import Iterator, Sequence
-from copy import copy
-from dataclasses import dataclass, field, replace
-from decimal import Decimal
-from functools import reduce
-from itertools import count, groupby
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import count
+from typing import Any
+
+import sympy
+from sympy import Symbol
 
 from annotator.export.latex import typesetting as tex
-from annotator.export.terms import (
-    ANY,
-    Term,
-    affine_terms,
-    families,
-    number_of,
-    numbered,
-    pattern,
-    polynomial_terms,
-    runs,
-    summands,
-)
-from annotator.formula.expression import LARGEST, Expr, Op, is_condition, names, total
-from annotator.formula.model import Formula
-from annotator.formula.printer import Syntax, render
-from annotator.formula.steps import Step
+from annotator.export.latex.algebra import FUNCTIONS, REDSHIFT, Algebra, families, numbered
 
-#: Beyond so many coefficients, a polynomial or a family of linear steps is set as a table.
-MOST_INLINE = 30
-#: The width, in points, of what may stand under a root, in a clamp or in a case. Wider parts get a name.
-_SHORT = 75.0
-_COMPOUND = ("+", "-", "*", "/", "neg", "sum")
-_SYNTAX = Syntax(
-    number=tex.number,
-    operators={
-        "*": r"\,",
-        "<=": r"\le",
-        ">=": r"\ge",
-        "==": "=",
-        "!=": r"\ne",
-        "and": r"\land",
-        "or": r"\lor",
-    },
-    functions={
-        "abs": "|{}|",
-        "sqrt": r"\sqrt{{{}}}",
-        "log10": r"\log_{{10}}({})",
-        "exp": r"\exp({})",
-        "min": r"\min({}, {})",
-        "max": r"\max({}, {})",
-        "clamp": "[{}]_{{{}}}^{{{}}}",
-        "finite": f"|{{}}| < {tex.number(LARGEST).replace('{', '{{').replace('}', '}}')}",
-        "select": r"\begin{{cases}} {1} & \text{{if }} {0} \\ {2} & \text{{otherwise}} \end{{cases}}",
-        "power": "{}^{{{}}}",
-        "group": "({})",
-        "/": "{} / {}",
-        "sum": r"\sum_{{k={}}}^{{{}}} {}",
-    },
-    truth=("0 = 1", "1 = 1"),
-    tight_products=True,
-)
+#: The room for one term, on a row of its own.
+_TERM = tex.LINE - 5
+_LETTERS = "fhabsuvndj"
+_PART = "part "
+_MIXTURE = {"w": r"\pi", "mu": r"\nu", "s": r"\tau"}
 
 
-@dataclass(frozen=True)
-class Equation:
-    left: str
-    right: str
-    relation: str = "="
-    #: For a family, the numbers that k runs through.
-    scope: str = ""
+class Equations:
+    """Sets some of an algebra's definitions."""
+
+    def __init__(self, algebra: Algebra, definitions: dict[Symbol, Any]) -> None:
+        self.algebra, self.definitions = algebra, definitions
+        self.symbols = dict(algebra.symbols)
+        self.printer, self._ruler = tex.Printer(self.symbols), tex.Printer(self.symbols, measuring=True)
+        self._widths: dict[Any, float] = {}
+        self._spare = (Symbol(f"{_PART}{n}") for n in count(1))
+        self._name_variables()
+        self._fixed = dict(self.symbols)
+        self._name_definitions()
+
+    def simplify(self, kept: Iterable[Symbol] = ()) -> None:
+        """Write steps that are used once where they are used, and name the parts that are too wide."""
+        kept = {*kept, *map(Symbol, self.algebra.results), self.algebra.modulus}
+        for family in families(self.definitions).values():
+            if kept.isdisjoint(family):
+                self._inline(family)
+        self.definitions = dict(new for old in self.definitions.items() for new in self._narrowed(*old))
+        self._name_definitions()
+        self.algebra.check(self.definitions)
+
+    def _inline(self, family: list[Symbol]) -> None:
+        """A numbered family goes or stays as one, so that its members look alike."""
+        values = {symbol: self.definitions[symbol] for symbol in family}
+        users = {s: expr for s, expr in self.definitions.items() if not expr.free_symbols.isdisjoint(family)}
+        uses = Counter(part for expr in users.values() for part in sympy.preorder_traversal(expr))
+        if users.keys().isdisjoint(family) and all(uses[symbol] <= 1 for symbol in family):
+            changed = {symbol: expr.xreplace(values) for symbol, expr in users.items()}
+            is_slight = len(family) == 1 and values[family[0]].is_Mul and self._width(values[family[0]]) < 16
+            if is_slight or not any(self._too_wide(expr) for expr in changed.values()):
+                self.definitions = {s: e for s, e in (self.definitions | changed).items() if s not in values}
+
+    def _width(self, expr: Any) -> float:
+        if expr not in self._widths:
+            self._widths[expr] = tex.width(self._ruler.doprint(expr))
+        return self._widths[expr]
+
+    def _too_wide(self, expr: Any) -> Any:
+        """A term that fits on no row, if there is one."""
+        inner = _solved(expr)[1]
+        terms = inner.args if isinstance(inner, sympy.Add | sympy.And | sympy.Or) else [inner]
+        return next(((term,) for term in terms if self._width(term) > _TERM), None)
+
+    def _narrowed(self, symbol: Symbol, expr: Any) -> Iterator[tuple[Symbol, Any]]:
+        while symbol != self.algebra.modulus and (wide := self._too_wide(expr)):
+            parts = [p for p in sympy.preorder_traversal(wide[0]) if p != wide[0] and not p.is_Atom]
+            parts = [part for part in parts if not (part.is_Pow and part.exp < 0) and self._width(part) > 7]
+            if not parts:
+                break
+            # A sum can run over several rows.
+            part = max(parts, key=lambda part: self._width(part) * (1.6 if part.is_Add else 1))
+            self.symbols[name := next(self._spare)] = "q_{1}"
+            yield from self._narrowed(name, part)
+            expr = expr.xreplace({part: name})
+        yield symbol, expr
+
+    def _name_variables(self) -> None:
+        """A variable is written out, as (g - r - 1), unless it is shifted or scaled within a polynomial."""
+        order = [symbol for symbol in self.symbols if symbol.name.startswith("mag_")]
+        multiplied: set[Symbol] = set()
+
+        def place(item: tuple[Symbol, Any]) -> tuple[bool, int, int]:
+            inputs = item[1].free_symbols
+            return (
+                REDSHIFT in inputs,
+                len(inputs),
+                min((order.index(s) for s in inputs & {*order}), default=0),
+            )
+
+        variables = dict(sorted(self.algebra.variables.items(), key=place))
+        for expr in self.definitions.values():
+            for term in expr.atoms(sympy.Mul, sympy.Pow):
+                powers = {s: n for s, n in term.as_powers_dict().items() if s in variables}
+                multiplied |= powers.keys() if sum(powers.values()) > 1 else set()
+        changed = {s for s, expr in variables.items() if expr.is_Mul or expr.as_coeff_Add()[0]}
+        #: The variables that have a letter.
+        self.named = [s for s in variables if s in changed and (variables[s].is_Mul or changed & multiplied)]
+        if any(variables[symbol].is_Mul for symbol in multiplied):
+            self.named = [symbol for symbol in self.named if variables[symbol].is_Mul]
+        for symbol, expr in variables.items():
+            text = self.plain(expr)
+            self.symbols[symbol] = f"({text})" if expr.is_Add else text
+            if symbol in self.named:
+                self.symbols[symbol] = self._variable_letter(expr)
+        for symbol in (REDSHIFT, Symbol("value")):
+            self.symbols[symbol] = self.symbols.pop(symbol)
+
+    def plain(self, expr: Any) -> str:
+        """A variable in the usual order: g - r - 1."""
+        shift, base = expr.as_coeff_Add()
+        first, *rest = sorted(sympy.Add.make_args(base), key=lambda term: term.could_extract_minus_sign())
+        texts = [self.printer.doprint(term) for term in (first, *rest, *[shift] * bool(shift))]
+        return " + ".join(texts).replace("+ -", "- ")
+
+    def _variable_letter(self, expr: Any) -> str:
+        inputs = [symbol for symbol in self.symbols if symbol in expr.free_symbols]
+        label = "".join(self.symbols[s] if len(inputs) == 1 else self._band(s) for s in inputs)
+        return self._unique("c" if len(inputs) > 1 else "x", label)
+
+    def _band(self, symbol: Symbol) -> str:
+        return self.algebra.band(symbol.name.removeprefix("mag_").removeprefix("M "))
+
+    def _unique(self, letter: str, label: str) -> str:
+        options = (letter + "'" * primes + f"_{{{label}}}" * bool(label) for primes in count())
+        return next(text for text in options if text not in self.symbols.values())
+
+    def _name_definitions(self) -> None:
+        """A letter for each numbered family, w for one of exponentials, and one letter for all the rest."""
+        self.symbols.clear()
+        self.symbols |= self._fixed
+        free = (letter for letter in _LETTERS if letter not in self.symbols.values())
+        letters = {"": "f", _PART: "q"}
+        parts = count(1)
+        for symbol, expr in self.definitions.items():
+            if symbol in self._fixed:
+                continue
+            stem, number = numbered(symbol)
+            inner = _solved(expr)[1] if isinstance(expr, FUNCTIONS["clamp"]) else expr
+            if self.algebra.shape(inner):
+                self.symbols[symbol] = self._variable_letter(inner)
+            elif symbol.name in self.algebra.formula.mixture_steps:
+                self.symbols[symbol] = self._unique(_MIXTURE[stem], str(number))
+            else:
+                family = stem if number else ""
+                if family not in letters:
+                    taken = {*letters.values(), *self.symbols.values()}
+                    is_weight = isinstance(expr, sympy.exp) and "w" not in taken
+                    letters[family] = "w" if is_weight else next(free, None) or tex.upright(stem)
+                label = str(next(parts) if stem == _PART else number or _label(stem))
+                self.symbols[symbol] = self._unique(letters[family], label)
+        # Weights are written before what they multiply.
+        for symbol in [s for s in self.definitions if not self.symbols[s].startswith("w")]:
+            self.symbols[symbol] = self.symbols.pop(symbol)
+
+    def behind(self, results: Iterable[Symbol]) -> list[Symbol]:
+        """The definitions that these need, themselves included, in order."""
+        used = set(results)
+        for symbol, expr in [*self.definitions.items()][::-1]:
+            used |= expr.free_symbols if symbol in used else set()
+        return [symbol for symbol in self.definitions if symbol in used]
+
+    def inline(self, symbol: Symbol) -> str:
+        """An equation for the running text."""
+        printer = tex.Printer(self.symbols, inline=True)
+        return f"{self.symbols[symbol]} = {printer.doprint(self.definitions[symbol])}"
+
+    def rows(self, symbol: Symbol, expr: Any) -> list[str]:
+        left = self.symbols[symbol]
+        form, inner, limits = _solved(expr)
+        if "^" in form and not limits and self._width(expr) + tex.width(left) + 3 <= tex.LINE:
+            form, inner = "{}", expr
+        is_test = isinstance(inner, sympy.logic.boolalg.Boolean) and not inner.is_Symbol
+        left = form.format(f"({left})" if "^" in form and "Delta" in left else left)
+        start = f"{left} " + (r"\iff" if is_test else "=")
+        pieces = [self.plain(inner)] if self.algebra.shape(inner) else self.printer.pieces(inner)
+        if limits:
+            pieces[-1] += ","
+            pieces.append(r"\text{{ held within }} [{}, {}]".format(*map(self.printer.doprint, limits)))
+        measured = [pieces[0]] if self.algebra.shape(inner) else self._ruler.pieces(inner)
+        widths = [*map(tex.width, measured), tex.width(pieces[-1])]
+        return tex.lines(start, zip(pieces, widths, strict=False))
 
 
-@dataclass(frozen=True)
-class Coefficients:
-    """Each column is a sum: of its coefficients, each times the term of its row."""
-
-    left: str
-    headings: Sequence[str]
-    terms: Sequence[str]
-    columns: Sequence[Sequence[Decimal]]
+def _label(name: str) -> str:
+    """The name's last word, if that says enough."""
+    words = name.split("_")
+    return tex.upright(words[-1] if len(words[-1]) > 2 else r"\,".join(words))
 
 
-@dataclass
-class Setter:
-    """Turns steps into equations, collecting the tables that they refer to."""
-
-    formula: Formula
-    steps: Sequence[Step]
-    most_inline: float = MOST_INLINE
-    tables: list[Coefficients] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.known = list(dict.fromkeys(name for s in self.steps for name in (*names(s.expr), s.name)))
-        self.symbols = tex.symbols(self.formula, self.known)
-        #: Steps that only give another name to a value, so as to state its range.
-        self.aliases = set()
-        for step in self.steps:
-            if isinstance(alias := _expression(step), str) and step.name not in ("value", "error"):
-                self.aliases.add(step.name)
-                self.symbols[step.name] = self.symbols[alias]
-        self.conditions: set[str] = set()
-        for step in self.steps:
-            self.conditions.update([step.name] if is_condition(step.expr, self.conditions) else [])
-        #: The steps that may be written with an index k.
-        self.own = (
-            {
-                step.name
-                for step in self.steps
-                if (part := numbered(step.name)) and part[0] + ANY in self.symbols and step.range is None
-            }
-            - self.conditions
-            - self.aliases
-        )
-        self.spare = (name for n in count(1) if (name := f"aside{n}") not in self.known)
-
-    def text(self, expr: Expr) -> str:
-        return render(expr, replace(_SYNTAX, name=self.symbols.__getitem__))
-
-    def equations(self, steps: Sequence[Step]) -> Iterator[Equation]:
-        for family in families([step for step in steps if step.name not in self.aliases], self.own):
-            yield from self._family(family) if len(family) > 1 else self._step(family[0])
-
-    def _family(self, family: list[Step]) -> Iterator[Equation]:
-        general = (numbered(family[0].name) or ("",))[0] + ANY
-        scope = rf"k = {number_of(family[0])}, \ldots, {number_of(family[-1])}"
-        shapes = {pattern(step.expr, number_of(step), self.own) for step in family}
-        rows = [row for step in family if (row := affine_terms(step.expr))]
-        if len(shapes) == 1 and self._is_simple(shape := shapes.pop()):
-            yield Equation(self.symbols[general], self.text(self._tidy(shape, [])), scope=scope)
-            return
-        if len(rows) == len(family) and sum(map(len, rows)) > self.most_inline:
-            variables = self._in_order({name for row in rows for name in row})
-            columns = [[row.get(name, Decimal(0)) for name in variables] for row in rows]
-            headings = [self.symbols[step.name] for step in family]
-            terms = [self.symbols.get(name, "1") for name in variables]
-            yield self._tabled(Coefficients(self.symbols[general], headings, terms, columns), scope)
-            return
-        for step in family:
-            yield from self._step(step)
-
-    def _in_order(self, variables: set[str]) -> list[str]:
-        return sorted(variables, key=lambda name: self.known.index(name) if name else -1)
-
-    def _tabled(self, table: Coefficients, scope: str = "") -> Equation:
-        self.tables.append(table)
-        return Equation(
-            table.left, r"\sum_{j} C_{jk}\,T_{j}" if scope else r"\sum_{j} C_{j}\,T_{j}", scope=scope
-        )
-
-    def _step(self, step: Step) -> Iterator[Equation]:
-        left = self.symbols[step.name]
-        expr = _expression(step)
-        terms = polynomial_terms(expr)
-        if terms and len(terms) > self.most_inline:
-            terms = self._sorted(terms)
-            labels = [self.text(self._product(Term(Decimal(1), term.factors))) for term in terms]
-            yield self._tabled(Coefficients(left, [left], labels, [[term.coefficient for term in terms]]))
-            return
-        asides: list[Step] = []
-        right = self.text(self._tidy(expr, asides, whole=True))
-        for aside in asides:
-            yield from self._step(aside)
-        yield Equation(left, right, r"\iff" if is_condition(expr, self.conditions) else "=")
-
-    def _aside(self, expr: Expr, asides: list[Step]) -> str:
-        name = next(self.spare)
-        self.symbols = tex.symbols(self.formula, [name]) | self.symbols
-        asides.append(Step(name, expr))
-        return name
-
-    def _short(self, expr: Expr, asides: list[Step], room: float = _SHORT) -> Expr:
-        """The expression tidied or, if it is wide, a name for it."""
-        return self._tidy(expr, asides) if self._width(expr) <= room else self._aside(expr, asides)
-
-    def _width(self, expr: Expr) -> float:
-        return tex.width(self.text(expr)) if isinstance(expr, Op) else 0.0
-
-    def _tidy(self, expr: Expr, asides: list[Step], *, whole: bool = False) -> Expr:
-        """The expression with polynomials in terms, and sums and powers written as such."""
-        if not isinstance(expr, Op):
-            return expr
-        parts = list(runs(summands(expr), self.own, self._is_simple))
-        if any(numbers for _, numbers in parts):
-            return total([self._summed(part, numbers, asides) for part, numbers in parts])
-        if (terms := polynomial_terms(expr)) and not (expr.name == "*" and len(terms) == 2):
-            if len(terms) > self.most_inline:
-                return self._aside(expr, asides)
-            return reduce(lambda a, b: Op("+", (a, b)), map(self._product, self._sorted(terms)))
-        match expr:
-            case Op("select", args):
-                if not whole:
-                    return self._aside(expr, asides)
-                return Op("select", tuple(self._short(arg, asides, 0.8 * _SHORT) for arg in args))
-            case Op("clamp" | "sqrt" | "min" | "max" as name, args):
-                room = 1.5 * _SHORT if whole else _SHORT
-                return Op(name, tuple(self._short(arg, asides, room) for arg in args))
-            case Op("*", (left, float() as right)):
-                return self._tidy(Op("*", (right, left)), asides)
-            case Op("*", (left, right)) if left == right:
-                return Op("power", (Op("group", (self._short(left, asides),)), 2.0))
-            case Op("/", (above, below)):
-                above, below = self._tidy(above, asides), self._short(below, asides)
-                return Op("/", (_grouped(above, "+", "-", "/", "sum"), _grouped(below, *_COMPOUND)))
-        tidied = [self._tidy(arg, asides) for arg in expr.args]
-        if expr.name == "*":
-            # Side by side, a / b c would be misread, and so would a 2 b.
-            first, second = tidied
-            return Op("*", (_grouped(first, "/", "sum"), _grouped(second, "/", "sum", "*")))
-        return Op(expr.name, tuple(tidied))
-
-    def _is_simple(self, expr: Expr) -> bool:
-        """Whether a pattern fits on one line, with no part set aside and no sum of its own."""
-        asides: list[Step] = []
-        trial = copy(self)
-        trial.spare = (f"aside{n}" for n in count(1))
-        text = trial.text(trial._tidy(expr, asides))
-        return not asides and "\\sum" not in text and tex.width(text) < 1.5 * _SHORT
-
-    def _summed(self, part: Expr, numbers: range | None, asides: list[Step]) -> Expr:
-        if numbers is None:
-            return self._tidy(part, asides)
-        body = _grouped(self._tidy(part, asides), "+", "-")
-        return Op("sum", (float(numbers[0]), float(numbers[-1]), body))
-
-    def _sorted(self, terms: list[Term]) -> list[Term]:
-        """A polynomial's terms by degree. A linear step keeps its own order."""
-        terms = [Term(c, tuple(sorted(factors, key=self._place))) for c, factors in terms]
-        if all(len(term.factors) < 2 for term in terms):
-            return terms
-        return sorted(terms, key=lambda term: (len(term.factors), list(map(self._place, term.factors))))
-
-    def _place(self, name: str) -> int:
-        return self.known.index(name) if name in self.known else len(self.known)
-
-    @staticmethod
-    def _product(term: Term) -> Expr:
-        powers = [(name, len(list(same))) for name, same in groupby(term.factors)]
-        factors: list[Expr] = [Op("power", (name, float(n))) if n > 1 else name for name, n in powers]
-        if abs(term.coefficient) != 1 or not factors:
-            factors.insert(0, float(term.coefficient))
-        elif term.coefficient < 0:
-            factors[0] = Op("neg", (factors[0],))
-        return reduce(lambda a, b: Op("*", (a, b)), factors)
-
-
-def _expression(step: Step) -> Expr:
-    return step.range.hold(step.expr) if step.range else step.expr
-
-
-def _grouped(expr: Expr, *operations: str) -> Expr:
-    """The expression, in brackets if it is one of these operations."""
-    return Op("group", (expr,)) if isinstance(expr, Op) and expr.name in operations else expr
+def _solved(expr: Any) -> tuple[str, Any, tuple[Any, ...]]:
+    """With an outer exponential or root moved to the left side, and outer limits put in words."""
+    form = "{}"
+    if isinstance(expr, sympy.exp):
+        form, expr = r"\ln {}", expr.args[0]
+    elif expr.is_Pow and expr.exp == sympy.S.Half and expr.base.is_Add:
+        form, expr = "{}^{{2}}", expr.base
+    if isinstance(expr, FUNCTIONS["clamp"]) and expr.args[1].is_Number and expr.args[2].is_Number:
+        return form, expr.args[0], expr.args[1:]
+    return form, expr, ()

@@ -1,16 +1,18 @@
-"""Setting LaTeX to the width of a journal's column: text, numbers, symbols and broken lines."""
+"""Setting text and sympy's expressions in LaTeX, to the width of a journal's column."""
 
 import re
-from collections.abc import Iterable
-from decimal import Decimal
-from itertools import pairwise, permutations
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal, localcontext
+from itertools import groupby
+from typing import Any
+
+import sympy
+from sympy.printing.latex import LatexPrinter
 
 from annotator.export.header import plain
-from annotator.export.terms import ANY, numbered
-from annotator.formula.model import Formula
 
-#: In points at 10pt. MNRAS, A&A and AAS columns are wider, and so is that of a two-column article.
-COLUMN = 225.0
+#: In widths of a digit: 10pt type in the narrowest of journals' columns.
+LINE = 45.0
 
 _ESCAPES = {sign: f"\\{sign}" for sign in "#$%&{}"} | {
     "\\": r"\textbackslash{}",
@@ -25,45 +27,17 @@ _ESCAPES = {sign: f"\\{sign}" for sign in "#$%&{}"} | {
     "[": "{[}",
     "]": "{]}",
 }
-_NAMES = {
-    "redshift": "z",
-    "aperture": r"\delta m",
-    "dz": r"\tilde{z}",
-    "z_dm": r"z_{\mu}",
-    "dm": r"\mu",
-    "distance": "D",
-    "weights": "W",
-    "log_width": r"\ell",
-    "log_gain": r"\gamma",
-    "valley": "v",
-    "red": r"y_{\mathrm{red}}",
-    "blue": r"y_{\mathrm{blue}}",
-    "noise": "N",
+_INDEX = re.compile(r"(?<!\\log)_\{([1-9]\d*)\}")
+_WIDTHS = {";": 0.33, ".": 0.56, "|": 0.56, "(": 0.78, ")": 0.78, "w": 1.45, "m": 1.7}
+_WIDTHS |= dict.fromkeys("+-=<>", 2.5)
+_FUNCTIONS = {
+    "abs": "|{}|",
+    "exp": r"\exp({})",
+    "log10": r"\log_{{10}}({})",
+    "min": r"\min({}, {})",
+    "max": r"\max({}, {})",
+    "clamp": r"\min(\max({}, {}), {})",
 }
-_PER_BAND = {
-    "mag": "m",
-    "err": r"\sigma",
-    "m": r"\tilde{m}",
-    "abs": r"\tilde{M}",
-    "log_err": "s",
-    "noise": "n",
-    "x": "x",
-}
-_STEMS = {
-    "axis": "a",
-    "ridge": r"\rho",
-    "bend": "b",
-    "gate": r"\eta",
-    "weight": "w",
-    "relation": "y",
-    "cue": "q",
-}
-_STEMS |= {"aside": "t", "part": "p"}
-_WIDTHS = {".": 2.8, ",": 4.5, "(": 3.9, ")": 3.9, "[": 2.8, "]": 2.8, "|": 2.8, "m": 8.8, "w": 7.5, " ": 0.0}
-_WIDTHS |= {r"\,": 1.7, r"\quad": 10.0, r"\sum": 17.0, r"\sqrt": 10.0, r"\log": 15.0, r"\exp": 17.0}
-_WIDTHS |= {r"\min": 19.0, r"\max": 21.0, r"\ldots": 14.0, r"\iff": 30.0, **dict.fromkeys("{}", 0.0)}
-_WIDTHS |= dict.fromkeys([r"\mathrm", r"\mathcal", r"\tilde", r"\text"], 0.0)
-_WIDTHS |= dict.fromkeys([*"+-=<>", r"\le", r"\ge", r"\ne", r"\times", r"\land", r"\lor"], 13.0)
 
 
 def escaped(text: str) -> str:
@@ -74,87 +48,195 @@ def escaped(text: str) -> str:
     )
 
 
-def number(value: float | Decimal, decimals: int = 0) -> str:
-    """Every digit of the value, padded with zeros to at least so many decimals."""
-    exact = Decimal(str(value)).normalize()
-    if exact and not -7 < exact.adjusted() < 9:
-        return rf"{exact.scaleb(-exact.adjusted()):f}\times10^{{{exact.adjusted()}}}"
-    return f"{exact + 0:.{max(decimals, places(exact))}f}"
-
-
-def places(value: Decimal) -> int:
-    return max(0, -int(value.normalize().as_tuple().exponent))
-
-
-def band_symbol(band: str) -> str:
-    return band if len(band) == 1 and band != "_" else _upright(band)
-
-
-def _upright(name: str) -> str:
+def upright(name: str) -> str:
     return r"\mathrm{" + name.replace("_", r"\_") + "}"
 
 
-def symbols(formula: Formula, names: Iterable[str]) -> dict[str, str]:
-    """A distinct symbol for each name, and for each family's general member."""
-    bands = {band: band_symbol(band) for band in formula.band_names}
-    known = _NAMES | {"value": formula.quantity.symbol, "error": formula.quantity.error_symbol}
-    known |= {
-        f"{kind}_{band}": f"{s}_{{{own}}}" for kind, s in _PER_BAND.items() for band, own in bands.items()
-    }
-    known |= {f"{band}_mag": f"M_{{{own}}}" for band, own in bands.items()}
-    for a, b in permutations(bands, 2):
-        known |= dict.fromkeys([f"c_{a}_{b}", f"{a}_{b}"], f"c_{{{bands[a]}-{bands[b]}}}")
-    found: dict[str, str] = {}
-    for name in names:
-        symbol = known.get(name, _upright(name))
-        if name not in known and (part := numbered(name)):
-            stem = _STEMS.get(part[0], _upright(part[0]))
-            symbol, found[part[0] + ANY] = f"{stem}_{{{part[1]}}}", f"{stem}_{{k}}"
-        found[name] = _upright(name) if symbol in found.values() and name not in found else symbol
-    return found
+def number(value: float | Decimal) -> str:
+    """Every digit of the value."""
+    digits = Decimal(str(value))
+    if digits and not -7 < digits.adjusted() < 9:
+        mantissa, exponent = f"{digits:e}".split("e")
+        return rf"{_trimmed(mantissa)}\times10^{{{int(exponent)}}}"
+    return _trimmed(f"{digits or 0:f}")
+
+
+def _trimmed(digits: str) -> str:
+    return digits.rstrip("0").removesuffix(".") if "." in digits else digits
 
 
 def width(mathematics: str) -> float:
-    """An estimate in points, on the generous side."""
-    total, scales, small = 0.0, [1.0], False
-    for token in re.findall(r"\\[A-Za-z]+|\\?.", mathematics):
-        if token == "{":
-            scales.append(scales[-1] * (0.75 if small else 1))
-        elif token == "}":
-            scales.pop()
-        elif token not in "_^":
-            natural = _WIDTHS.get(token, 5.0 if token.isdigit() else 5.8 if token.islower() else 9.0)
-            total += scales[-1] * (natural if scales[-1] == 1 else min(natural, 9.5))
-        small = token in "_^"
-    return total
+    """Roughly, in widths of a digit."""
+    text = re.sub(r"\\(?:log|exp|min|max|land|lor|times|[lgn]eq|quad)", "xxx.", mathematics)
+    text = re.sub(r"\\[A-Za-z]+", "X", re.sub(r"\\(?:math\w+|text\w*|boldsymbol|big.)", "", text))
+    text = re.sub(r"[{}^_ ]", "", text.replace(r"\,", ";"))
+    return sum(_WIDTHS.get(c, 1.5 if c.isupper() else 1) for c in text)
 
 
-def _pieces(mathematics: str, room: float) -> list[str]:
-    """The text, split at its outermost operators, and further only where a piece is still too wide."""
-    if width(mathematics) <= room:
-        return [mathematics]
-    braces, brackets, costs = 0, 0, {}
-    for token in re.finditer(r"[{}()]| (?:[-+<>]|\\l(?:and|or|e)|\\ge) |( / |\\,)", mathematics):
-        braces += {"{": 1, "}": -1}.get(token[0], 0)
-        brackets += {"(": 1, ")": -1}.get(token[0], 0)
-        if len(token[0]) > 1 and not braces and token.start():
-            costs[token.start()] = brackets + 10 * bool(token[1])
-    cuts = [place for place, cost in costs.items() if cost == min(costs.values())]
-    if not cuts:
-        return [mathematics]
-    parts = (mathematics[start:end] for start, end in pairwise([0, *cuts, len(mathematics)]))
-    return [piece for part in parts for piece in _pieces(part, room)]
+class Printer(LatexPrinter):
+    """Writes decimals in full, and terms in the order of `symbols`, which also spells each symbol.
+
+    With `measuring`, only the widest of parts that stand above each other is written. With `inline`,
+    a fraction has a slash.
+    """
+
+    def __init__(
+        self, symbols: Mapping[sympy.Symbol, str], *, measuring: bool = False, inline: bool = False
+    ) -> None:
+        super().__init__()
+        self.symbols, self.measuring, self.inline = symbols, measuring, inline
+
+    def bare(self, expr: Any) -> str:
+        """Without the brackets that a symbol such as (g - r) needs inside a term."""
+        text = self._print(expr)
+        return str(text[1:-1] if expr.is_Symbol and text.startswith("(") else text)
+
+    def terms(self, expr: Any) -> list[Any]:
+        """The constant, then the terms by degree."""
+        places = {symbol: place for place, symbol in enumerate(self.symbols)}
+
+        def key(term: Any) -> tuple[bool, int, list[int]]:
+            powers = term.as_coeff_Mul()[1].as_powers_dict().items() if term.free_symbols else ()
+            if all(base.is_Symbol and power.is_Integer and power > 0 for base, power in powers):
+                factors = sorted(places[base] for base, power in powers for _ in range(power))
+                return False, len(factors), factors
+            return True, 0, sorted(places[symbol] for symbol in term.free_symbols)
+
+        terms = sorted(expr.args, key=key)
+        is_shifted = len(terms) == 2 and terms[0].is_Number and terms[0] < 0 and terms[1].is_Symbol
+        return terms[::-1] if is_shifted else terms
+
+    def pieces(self, expr: Any) -> list[str]:
+        """The text, cut where a line may end."""
+        if isinstance(expr, sympy.And | sympy.Or):
+            first, *rest = (self._grouped(arg) for arg in expr.args)
+            return [first, *(rf"\l{type(expr).__name__.lower()} {text}" for text in rest)]
+        first, *rest = _with_sums(map(self._print, self.terms(expr) if expr.is_Add else [expr]))
+        return [first, *(f"- {text[1:]}" if text.startswith("-") else f"+ {text}" for text in rest)]
+
+    def _grouped(self, expr: Any) -> str:
+        text = self._print(expr)
+        return f"({text})" if isinstance(expr, sympy.Add | sympy.And | sympy.Or) else str(text)
+
+    def _print_Add(self, expr: Any, order: None = None) -> str:
+        return " ".join(self.pieces(expr))
+
+    _print_And = _print_Or = _print_Add
+
+    def _print_Symbol(self, symbol: sympy.Symbol, style: str = "") -> str:
+        return self.symbols[symbol]
+
+    def _print_Rational(self, value: sympy.Rational) -> str:
+        if not _is_decimal(value):
+            return str(super()._print_Rational(value)).replace("- ", "-")
+        with localcontext(prec=2000):
+            return number(Decimal(value.p) / value.q)
+
+    def _print_Mul(self, expr: Any) -> str:
+        coefficient, rest = expr.as_coeff_Mul()
+        size = abs(coefficient)
+        above, below = ([size], []) if _is_decimal(size) else ([size.numerator], [size.denominator])
+        for factor in sorted(sympy.Mul.make_args(rest), key=self._place):
+            divides = factor.is_Pow and factor.exp < 0
+            (below if divides else above).append(1 / factor if divides else factor)
+        top, bottom = (
+            self._product(factors, alone=bool(below) and not self.inline) for factors in (above, below)
+        )
+        if below and self.inline:
+            top += f"/({bottom})" if len(below) > 1 else f"/{bottom}"
+        elif below:
+            top = max(top, bottom, key=width) + "." if self.measuring else rf"\frac{{{top}}}{{{bottom}}}"
+        return "-" * bool(coefficient < 0) + top
+
+    def _place(self, factor: Any) -> tuple[bool, int]:
+        base = factor.base if factor.is_Pow and factor.exp.is_Integer else factor
+        return not base.is_Symbol, min(map([*self.symbols].index, base.free_symbols), default=-1)
+
+    def _product(self, factors: list[Any], *, alone: bool) -> str:
+        factors = [sympy.sympify(factor) for factor in factors if factor != 1] or [sympy.S.One]
+        if alone and len(factors) == 1:
+            return self.bare(factors[0])
+        return r"\,".join(map(self._grouped, factors)).replace(r"\,(", "(")
+
+    def _print_Pow(self, expr: Any) -> str:
+        base, power = expr.args
+        if power < 0:
+            return self._print_Mul(expr)
+        if power.q > 1:
+            root = rf"\sqrt{{{self.bare(sympy.Pow(base, 2 * power))}}}"
+            return root + "X" * self.measuring
+        text = self._print(base) if base.is_Symbol or base.is_Function else f"({self._print(base)})"
+        return f"{text}^{{{power}}}"
+
+    def _print_Function(self, expr: Any, exp: None = None) -> str:
+        name, args = type(expr).__name__, [self.bare(arg) for arg in expr.args]
+        if name != "select":
+            is_tall = r"\frac" in "".join(args)
+            form = _FUNCTIONS[name]
+            return (form.replace("(", r"\left(").replace(")", r"\right)") if is_tall else form).format(*args)
+        test, chosen, other = args
+        if self.measuring:
+            return max(chosen, other, key=width) + max(f"if{test}", "otherwise", key=width) + "XXX"
+        return (
+            rf"\begin{{cases}} {chosen} & \text{{if }} {test} \\ {other} & \text{{otherwise}} \end{{cases}}"
+        )
+
+    _print_exp = _print_ExpBase = _print_Function
+
+    def _print_Relational(self, expr: Any) -> str:
+        sign = {"<=": r"\leq", ">=": r"\geq", "==": "=", "!=": r"\neq"}.get(expr.rel_op, expr.rel_op)
+        return f"{self.bare(expr.lhs)} {sign} {self.bare(expr.rhs)}"
 
 
-def lines(mathematics: str, room: float) -> list[str]:
-    """The text in lines of that width, broken between terms or, failing that, between factors."""
-    pieces = _pieces(mathematics, room - 10) if width(mathematics) > room else [mathematics]
-    result = [pieces[0]]
-    for piece in pieces[1:]:
-        if width(result[-1] + piece) <= room - 10 * (len(result) > 1):
-            result[-1] += piece
+def _with_sums(terms: Iterable[str]) -> Iterator[str]:
+    """Three or more terms that differ only in a rising index become one sum over k."""
+
+    def key(item: tuple[int, str]) -> tuple[str, int]:
+        place, text = item
+        indices = set(_INDEX.findall(text))
+        if len(indices) != 1 or text.startswith("-") or "_{k" in text:
+            return text, place
+        return _INDEX.sub("_{k}", text), int(indices.pop()) - place
+
+    for (general, offset), group in groupby(enumerate(terms), key):
+        places, texts = zip(*group, strict=True)
+        summed = rf"\sum_{{k={places[0] + offset}}}^{{{places[-1] + offset}}} {general}"
+        yield from [summed] if len(texts) > 2 else texts
+
+
+def _is_decimal(value: sympy.Rational) -> bool:
+    return bool(pow(10, value.q.bit_length(), value.q) == 0)
+
+
+def packed(equations: Iterable[list[str]]) -> list[list[str]]:
+    """With short equations side by side."""
+    result: list[list[str]] = []
+    for rows in equations:
+        if result and len(result[-1]) == len(rows) == 1 and width(result[-1][0] + rows[0]) + 3 <= LINE:
+            result[-1] = [rf"{result[-1][0]},\quad {rows[0]}"]
         else:
-            result.append(
-                r"\times " + piece.removeprefix(r"\,") if piece.startswith(r"\,") else piece.strip()
-            )
+            result.append(rows)
     return result
+
+
+def lines(start: str, pieces: Iterable[tuple[str, float]]) -> list[str]:
+    """An equation as rows, from its pieces and their widths. All rows but the first are indented."""
+    rows, filled = [start], width(start)
+    for piece, size in pieces:
+        if filled + size > LINE:
+            rows.append(r"\quad {}" if piece[0] in "+-" else r"\quad")
+            filled = 2
+        rows[-1] += f" {piece}"
+        filled += size
+    return rows
+
+
+def block(equations: list[list[str]], each_numbered: bool) -> str:
+    """An align environment that ends a sentence, with one number or one for each equation."""
+    unnumbered = " \\nonumber \\\\\n"
+    texts = [
+        unnumbered.join(f"& {row}" for row in rows)
+        for rows in (equations if each_numbered else packed(equations))
+    ]
+    body = ("," + (" \\\\\n" if each_numbered else unnumbered)).join(texts)
+    return f"\\begin{{align}}\n{body}.\n\\end{{align}}"
