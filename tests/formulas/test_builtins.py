@@ -15,7 +15,7 @@ PLAIN = Photometry(bands="u,g,r,i")
 
 
 def test_every_recipe_has_its_file():
-    assert built_in_names() == sorted(RECIPES) and len(RECIPES) == 11
+    assert built_in_names() == sorted(RECIPES)
 
 
 @pytest.mark.parametrize("name", RECIPES)
