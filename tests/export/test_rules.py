@@ -16,7 +16,7 @@ from annotator.export.targets import TARGETS, export
 PORTABLE = {"ABS", "SQRT", "LOG10", "EXP", "FLOOR", "POWER"}
 WITH_CASE = {"ABS", "SQRT", "EXP", "CAST"}
 FUNCTIONS = {
-    "adql": PORTABLE,
+    "adql": PORTABLE | {"PI"},
     "qserv": PORTABLE,
     "tsql": WITH_CASE | {"LOG10"},
     "spark": WITH_CASE | {"LOG10", "LEAST", "GREATEST", "RTRIM"},

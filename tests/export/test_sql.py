@@ -288,6 +288,8 @@ def test_a_full_sized_mixture_passes_no_engines_limit(engine, adql_java, dialect
     case = Case([planted_mixture((32, 32, 32)), MASS], spoiled(galaxies(20)), options)
     found = anywhere(engine, adql_java, case, dialect, where="z_phot_p1 >= 0")
     assert len(found["id"]) > 80 and "log_mstar" in found
+    # Decimals that grow from layer to layer reach a thousand digits, and take a tenth of a second a row.
+    assert all(len(str(z)) < 100 for z in found["z_phot"])
 
 
 @pytest.mark.parametrize("dialect", ENGINES)

@@ -26,6 +26,9 @@ class Dialect:
     widen: str = "CAST({} AS DOUBLE)"
     #: Whether even 1.0E0 is a decimal, so that a choice between two such numbers would be one too.
     decimal_literals: bool = False
+    #: The result of functions as a double. CDS's ADQL library computes them as PostgreSQL's decimals, whose
+    #: digits would grow from one sub-select to the next, and with them the time.
+    refloat: str = "{}"
     #: What makes 1.5 a double, or nothing where it would make no difference.
     exponent: str = "E0"
     #: That two columns are equal or both null, in a form that a join can hash or index.
@@ -63,6 +66,7 @@ _ADQL = Dialect(
     has_case=False,
     extremes=None,
     widen="1.0E0*{}",
+    refloat="{} + 0.0E0*PI()",
     same="{0} = {1}",
     trim="{}",
     limit="TOP {}",

@@ -83,6 +83,8 @@ def _notes(program: Program, name: str, dialect: Dialect, keep: Sequence[str], p
         )
         if any(output.role == "formula" for output in program.outputs):
             yield "That holds for the bands of every formula: a later one cannot stand in for a NULL."
+    if dialect.refloat != "{}" and dialect.layout != "flat":
+        yield "Adding 0*PI() keeps a result in floating point, where a service would use slow decimals."
     if EVERY in keep and dialect.layout != "flat":
         yield "Keeping every column reads the table twice. It is quicker to name them."
 

@@ -8,7 +8,7 @@ from annotator.export.rewrite import builder_for, inlined
 from annotator.export.sections import sections
 from annotator.export.sql.expressions import Printer, as_number, check_limit
 from annotator.export.sql.names import alias
-from annotator.formula.expression import Expr, Op, is_condition, names
+from annotator.formula.expression import ARITHMETIC, Expr, Op, is_condition, names
 from annotator.formula.printer import literal
 from annotator.formula.steps import Step, needed
 from annotator.link.program import Output
@@ -99,6 +99,7 @@ def _selects(printer: Printer, layers: Sequence[Layer], sources: Mapping[str, st
         for step in layer.steps:
             expr = as_number(step.expr) if is_condition(step.expr, program.conditions) else step.expr
             text, name = spell(expr), step.name if is_last else alias(step.name)
+            text = text if is_last or _is_double(expr) else dialect.refloat.format(text)
             columns.append(text if text == name else f"{text} AS {name}")
         own = {"the results"} if is_last else {purposes[step.name] for step in layer.steps}
         titles = [title for title in dict.fromkeys([*purposes.values(), *own]) if title in own]
@@ -114,6 +115,13 @@ def _selects(printer: Printer, layers: Sequence[Layer], sources: Mapping[str, st
             )
         )
     return selects
+
+
+def _is_double(expr: Expr) -> bool:
+    """Whether a column outside any function gives the expression its type."""
+    if isinstance(expr, Op) and expr.name in (*ARITHMETIC.values(), "neg"):
+        return any(map(_is_double, expr.args))
+    return isinstance(expr, str)
 
 
 def _result(output: Output, printer: Printer) -> Expr:
