@@ -36,11 +36,13 @@ class BatchSummary:
     #: For each flag column, the main reason why rows got no value, in the file that had most such rows.
     reasons: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     _most_lacking: dict[str, int] = field(default_factory=dict, repr=False)
 
     def add(self, part: Summary) -> None:
         self.tally.add(part.tally)
         self.columns_read = list(dict.fromkeys(self.columns_read + part.columns_read))
+        self.notes = list(dict.fromkeys(self.notes + getattr(part, "notes", [])))
         self.warnings = list(dict.fromkeys(self.warnings + part.warnings))[:_MOST_WARNINGS]
         for column, reason in part.reasons.items():
             lacking = part.tally.rows - part.tally.with_values(column)
