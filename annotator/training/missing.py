@@ -11,8 +11,9 @@ from annotator.training.rounding import linear
 from annotator.training.sample import Sample
 from annotator.training.width import covering
 
-#: The share of a fit's weight that goes to copies of the galaxies with one band dropped.
-DROPPED_SHARE = 0.4
+#: The share of a fit's weight that goes to copies of the galaxies with one band dropped. Among many bands
+#: a guess is nearly as good as a measurement, so the share is at most so much over their number.
+DROPPED_SHARE, AMONG_MANY = 0.4, 2.0
 MOST_COPIES = 400_000
 #: A guess uses at most so many of the nearest bands.
 NEIGHBOURS = 5
@@ -54,7 +55,8 @@ def with_gaps(sample: Sample, frame: Frame, rng: np.random.Generator) -> Sample:
     if not frame.optional:
         return sample
     count = min(len(sample), MOST_COPIES // len(frame.optional))
-    share = DROPPED_SHARE / (1 - DROPPED_SHARE) * len(sample) / (count * len(frame.optional))
+    dropped = min(DROPPED_SHARE, AMONG_MANY / len(frame.optional))
+    share = dropped / (1 - dropped) * len(sample) / (count * len(frame.optional))
     parts = [
         without(sample.take(rng.permutation(len(sample))[:count]), band).changed(share=np.full(count, share))
         for band in frame.optional

@@ -71,7 +71,7 @@ def test_the_distribution_is_calibrated_and_finds_the_second_peak(formula, fresh
 def test_the_value_is_the_higher_peak_and_the_error_its_half_width(formula, fresh):
     value, error, _ = formula.predict(fresh).values()
     near = (fresh["g"] - fresh["r"] > 1.2) & (fresh["truth"] < 1)
-    assert np.median(np.abs(value - fresh["truth"])[near]) < 0.1
+    assert np.median(np.abs(value - fresh["truth"])[near]) < 0.015
     assert np.mean(np.abs(value - fresh["truth"]) <= error) == pytest.approx(0.68, abs=0.05)
     inside = np.diff(
         mixture.cdf(*parameters(formula, fresh), np.column_stack([value - error, value + error]))
@@ -168,7 +168,7 @@ def test_gradients_match_differences_of_the_likelihood(gated):
     layers = [layer + rng.normal(0, 0.1, layer.shape) for layer in scaling.scaled(start.layers)]
 
     def loss():
-        fit = type(start)(scaling.unscaled(layers), False, (-99, 99), (-99, 99), gated)
+        fit = type(start)(scaling.unscaled(layers), False, (-99, 99), (-99, 99), gated=gated)
         weights, centres, widths = fit.distribution(x)
         return -np.log((weights * logistic.pdf(y[:, None], centres, widths)).sum(1)).mean(0).sum()
 

@@ -3,19 +3,19 @@
     r = a linear function of the layer before,  h = r + sqrt(1 + r²)     for each unit of each layer
     logit_k, centre_k, log_width_k = linear functions of the last layer
 
-A redshift's mixture is in ln(1 + z). The value is the mean of the centres, each weighted by w_k and by a power
-of the smoothed density there. It follows the highest peak and, unlike the mode, has a closed form.
+A redshift's mixture is in ln(1 + z). The value starts at the mean, and two rounds of reweighting move it
+towards the nearest peak (mean shift).
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from annotator.arrays import FloatArray
-from annotator.formula.expression import TINY, Expr, apply, total
+from annotator.formula.expression import Expr, apply, total
 from annotator.formula.steps import Step, fill
 from annotator.training.rounding import linear
 
@@ -25,10 +25,26 @@ LOWEST_LOGIT = -20.0
 MOST_REPEATED = 6
 #: A mixture of fewer coefficients has two layers and three components, and a larger one three and five.
 SMALL = 700
-#: For the density at a centre, each component is a Cauchy curve as wide as so many times the two's widths.
-SMOOTHING, POWER = 2.0, 3
-#: The numbers that limit the centres and the widths.
-LIMITS = 4
+ROUNDS = 2
+#: The numbers that limit the centres and the widths, and those of the kernel.
+CONSTANTS = 7
+
+
+class Kernel(NamedTuple):
+    """A centre at a distance d from the value counts for w × (1 / (core + spread × s² + d²) + floor)."""
+
+    core: float
+    spread: float
+    floor: float
+
+
+def peak(weights: FloatArray, centres: FloatArray, widths: FloatArray, kernel: Kernel | None) -> FloatArray:
+    value = (weights * centres).sum(0)
+    if kernel:
+        for _ in range(ROUNDS):
+            variances = kernel.core + kernel.spread * widths**2 + (centres - value) ** 2
+            value = np.average(centres, axis=0, weights=weights * (1 / variances + kernel.floor))
+    return np.asarray(value)
 
 
 class Layout(NamedTuple):
@@ -60,6 +76,8 @@ class Mixture:
     #: The limits of the centres, and of the logarithms of the widths.
     centres: tuple[float, float]
     log_widths: tuple[float, float]
+    #: Without one, the value is the mean.
+    kernel: Kernel | None = None
     #: Each unit is 1 + r h / sqrt(1 + r²) instead, which learns more and costs more. It has no steps.
     gated: bool = False
     form = "mixture"
@@ -70,7 +88,7 @@ class Mixture:
 
     @property
     def coefficients(self) -> int:
-        return sum(layer.size for layer in self.layers) + LIMITS
+        return sum(layer.size for layer in self.layers) + CONSTANTS
 
     @property
     def repeated(self) -> int:
@@ -98,10 +116,7 @@ class Mixture:
         return np.asarray(sums)
 
     def predict(self, x: FloatArray) -> FloatArray:
-        weights, centres, widths = self.distribution(x)
-        spans = SMOOTHING * (widths[:, None] + widths)
-        heights = (weights * spans / (spans**2 + (centres[:, None] - centres) ** 2)).sum(1)
-        value = np.average(centres, axis=0, weights=weights * heights**POWER)
+        value = peak(*self.distribution(x), self.kernel)
         return np.asarray(np.expm1(value) if self.logarithmic else value)
 
     def rounded(self, x: FloatArray, tolerance: float) -> "Mixture":
@@ -139,20 +154,17 @@ class Mixture:
         return steps, fill("exp(min(peak, top)) - 1", top=self.centres[1]) if self.logarithmic else "peak"
 
     def _peak(self) -> list[Step]:
-        steps, numbers = [], range(1, self.components + 1)
-        terms = {k: [fill(f"w{k} / ({2 * SMOOTHING} * scale{k})")] for k in numbers}
-        for j, k in combinations(numbers, 2):
-            span, gap, overlap = (f"{stem}{j}_{k}" for stem in ("span", "gap", "overlap"))
-            steps += [
-                Step(span, fill(f"{SMOOTHING} * (scale{j} + scale{k})")),
-                Step(gap, fill(f"mu{j} - mu{k}")),
-                Step(overlap, fill("s / max(s * s + g * g, tiny)", s=span, g=gap, tiny=TINY)),
-            ]
-            terms[j].append(apply("*", f"w{k}", overlap))
-            terms[k].append(apply("*", f"w{j}", overlap))
-        steps += [Step(f"height{k}", total(terms[k])) for k in numbers]
-        steps += self.for_each("pull", "w#" + " * height#" * POWER)
-        return [*steps, Step("peak", apply("/", self.summed("pull# * mu#"), self.summed("pull#")))]
+        """The steps from the mean to `peak`."""
+        names = [*_names("estimate", ROUNDS * bool(self.kernel)), "peak"]
+        steps = [Step(names[0], self.summed("w# * mu#"))]
+        for turn, (before, after) in enumerate(pairwise(names), 1):
+            assert self.kernel is not None
+            gap, pull = f"gap{turn}_", f"pull{turn}_"
+            variance = f"core + spread * (scale# * scale#) + {gap}# * {gap}#"
+            steps += self.for_each(gap, f"mu# - {before}")
+            steps += self.for_each(pull, f"w# * (1 / ({variance}) + floor)", **self.kernel._asdict())
+            steps.append(Step(after, apply("/", self.summed(f"{pull}# * mu#"), self.summed(f"{pull}#"))))
+        return steps
 
     def for_each(self, stem: str, template: str, **values: Expr) -> list[Step]:
         """A step for each component, whose number stands for # in the template."""

@@ -17,6 +17,10 @@ NARROWEST, WIDEST, REACH = -7.0, 1.0, 1.0
 STEEPEST = 8.0
 WARM_UP_STEPS, COOLING_SHARE = 100, 0.7
 
+#: The variables, what the mixture is a distribution of, and the weights. The second may have a further axis,
+#: for several draws of each row's target.
+Rows = tuple[FloatArray, FloatArray, FloatArray]
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -105,14 +109,10 @@ def random_mixture(
 def descend(
     start: Mixture,
     scaling: Scaling,
-    rows: tuple[FloatArray, FloatArray, FloatArray],
+    rows: Rows,
     schedule: Schedule,
     rng: np.random.Generator,
 ) -> Mixture:
-    """The mixture after a descent on (x, y, weights), where y is what it is a distribution of.
-
-    If y has a second axis, it holds several draws of each row's target.
-    """
     layers = scaling.scaled(start.layers)
     optimisers = [Soap(layer) for layer in layers]
     for rate, batch in zip(schedule.rates(), _batches(scaling, rows, schedule, rng), strict=False):
@@ -125,7 +125,7 @@ def descend(
 
 def _batches(
     scaling: Scaling,
-    rows: tuple[FloatArray, FloatArray, FloatArray],
+    rows: Rows,
     schedule: Schedule,
     rng: np.random.Generator,
 ) -> Iterator[tuple[Array, Array]]:

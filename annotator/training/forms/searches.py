@@ -10,7 +10,7 @@ from annotator.errors import InputError
 from annotator.training.forms.blend import Shape
 from annotator.training.forms.blend_descent import Descent
 from annotator.training.forms.complete import is_complete, on_complete_rows
-from annotator.training.forms.mixture import LIMITS, Layout
+from annotator.training.forms.mixture import CONSTANTS, Layout
 from annotator.training.forms.mixture_ensemble import Distillation
 from annotator.training.forms.polynomial import fit_robustly, gram_matrix, monomials, trusted
 from annotator.training.forms.selection import Candidate, Fit, Search
@@ -115,7 +115,7 @@ def _polynomials(
 def _layout(frame: Frame, x: FloatArray, most: int) -> Layout:
     variables, indicators = x.shape[1], len(frame.optional)
     useful = max(MIXTURE_PER_GALAXY * is_complete(x, indicators).sum(), SMALLEST_MIXTURE + 12 * variables)
-    if not (layout := Layout.largest(variables, indicators, min(most, round(useful)) - LIMITS)):
+    if not (layout := Layout.largest(variables, indicators, min(most, round(useful)) - CONSTANTS)):
         raise InputError("a mixture needs more coefficients: raise --max-coefficients, or use --form blend.")
     return layout
 
