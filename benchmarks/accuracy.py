@@ -139,7 +139,8 @@ def run(data, name, seed, develop, **options):
 def parser_for(description, sets):
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="+", choices=SETS, default=sets)
+    if sets:
+        parser.add_argument("--only", nargs="+", choices=SETS, default=sets)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--develop", action="store_true")
     return parser

@@ -12,7 +12,7 @@ import numpy as np
 from accuracy import SETS, parser_for, print_table, tables
 
 import annotator
-from annotator.science import mixture
+from annotator.science import calibration, mixture
 from annotator.science.metrics import nmad
 
 GRID = np.arange(0, 4.001, 0.005)
@@ -44,18 +44,18 @@ FORMATS = {
 
 def distribution_scores(parameters, value, error, z):
     density = mixture.pdf(*parameters, GRID)
-    pit = np.sort(mixture.cdf(*parameters, z[:, None])[:, 0])
+    scores = calibration.distribution_scores(parameters, z)
     foreground = mixture.cdf(*parameters, [FOREGROUND])[:, 0]
     background = foreground < 1 - SURE
     within = 100 * np.diff(mixture.cdf(*parameters, np.column_stack([value - error, value + error])))
     excess = density @ GRID / density.sum(1) - z
     bins = np.array_split(np.argsort(value), 4)
     return {
-        "CDE loss": np.mean(np.trapezoid(density**2, GRID) - 2 * mixture.pdf(*parameters, z[:, None])[:, 0]),
+        "CDE loss": scores["cde_loss"],
         "nmad": nmad((value - z) / (1 + z)),
         "outliers %": 100 * np.mean(np.abs(value - z) > 0.15 * (1 + z)),
-        "PIT distance": np.abs(pit - (np.arange(len(z)) + 0.5) / len(z)).max() + 0.5 / len(z),
-        "outside the 99% interval, %": 100 * np.mean(np.abs(pit - 0.5) > 0.495),
+        "PIT distance": scores["pit_distance"],
+        "outside the 99% interval, %": 100 * scores["outside_99"],
         "covered %": 100 * np.mean(np.abs(value - z) <= error),
         "p(z) within the error, %: 5th percentile": np.percentile(within, 5),
         "95th percentile": np.percentile(within, 95),
@@ -71,8 +71,9 @@ def measure(formula, test, target):
     flag, z = columns["z_phot_flag"], np.asarray(test[target], float)
     valid = flag & (1 | 64) == 0
     rows = valid & np.isfinite(columns["z_phot"])
-    parameters = np.array([columns[f"z_phot_{name}"][rows] for name in formula.mixture_steps], float)
-    parameters = [parameters[first::3].T for first in range(3)]
+    parameters = calibration.mixture_of(
+        {name: columns[f"z_phot_{name}"][rows] for name in formula.mixture_steps}
+    )
     return distribution_scores(parameters, columns["z_phot"][rows], columns["z_phot_err"][rows], z[rows]) | {
         "with values %": 100 * rows.sum() / valid.sum(),
         "flag 4 %": 100 * np.mean(flag[valid] & 4 > 0),

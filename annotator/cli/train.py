@@ -134,7 +134,7 @@ def run(arguments: Namespace) -> None:
         "property": (train_property, PropertyOptions),
     }[arguments.kind]
     name = getattr(arguments, "name", Path(arguments.output).stem)
-    with progress_bar("fits") as progress:
+    with progress_bar("rounds") as progress:
         settings = options.gather(record, arguments, name=name, progress=progress, **paper_options(arguments))
         formula = train(arguments.table, **settings)
     formula.save(arguments.output, overwrite=arguments.overwrite)

@@ -29,7 +29,7 @@ class TrainOptions(SampleOptions):
     noise: Noise | None = None
     seed: int = 0
     name: str | None = None
-    #: Told of each fit, and each generation, as it ends.
+    #: Told of each round of work: a fit, a generation, or some steps of a long descent.
     progress: Progress = no_progress
 
     def __post_init__(self) -> None:

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from annotator.arrays import Array, FloatArray
+from annotator.options import Progress, no_progress
 from annotator.training.forms.complete import is_complete
 from annotator.training.forms.mixture import Layout, Mixture
 from annotator.training.forms.optimiser import Soap, draw, whitening
@@ -16,6 +17,7 @@ NARROWEST, WIDEST, REACH = -7.0, 1.0, 1.0
 #: One galaxy moves a width by no more than this, so that a wrong target cannot throw the descent.
 STEEPEST = 8.0
 WARM_UP_STEPS, COOLING_SHARE = 100, 0.7
+STEPS_PER_REPORT = 250
 
 #: The variables, what the mixture is a distribution of, and the weights. The second may have a further axis,
 #: for several draws of each row's target.
@@ -112,6 +114,7 @@ def descend(
     rows: Rows,
     schedule: Schedule,
     rng: np.random.Generator,
+    progress: Progress = no_progress,
 ) -> Mixture:
     layers = scaling.scaled(start.layers)
     optimisers = [Soap(layer) for layer in layers]
@@ -120,6 +123,8 @@ def descend(
             optimiser.step(gradient, rate)
             if schedule.decay:
                 optimiser.values[:, 1:] *= 1 - rate * schedule.decay
+        if optimisers[0].count % STEPS_PER_REPORT == 0:
+            progress(1, None)
     return replace(start, layers=scaling.unscaled(layers))
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from annotator.arrays import FloatArray
+from annotator.options import Progress, no_progress
 from annotator.training.cores import on_all_cores
 from annotator.training.forms.complete import is_complete
 from annotator.training.forms.mixture import Kernel, Layout, Mixture, peak
@@ -48,6 +49,7 @@ class Distillation:
     indicators: int
     logarithmic: bool
     rng: np.random.Generator
+    progress: Progress = no_progress
     mixture: Mixture | None = None
     members: tuple[Mixture, ...] = ()
     risk: float | None = None
@@ -65,7 +67,8 @@ class Distillation:
 
         if self.mixture is None:
             start = random_mixture(self.layout, scaling, target, self.rng, logarithmic=self.logarithmic)
-            self.mixture = descend(start, scaling, rows, _schedule(PILOT_EFFORT, galaxies, 0.025), self.rng)
+            schedule = _schedule(PILOT_EFFORT, galaxies, 0.025)
+            self.mixture = descend(start, scaling, rows, schedule, self.rng, self.progress)
         if self.risk is None:
             self.risk = scatter(self.mixture) / scaling.unit * (TYPICAL_GALAXIES / galaxies) ** 0.5
         if self.risk < LEAST_RISK:
@@ -73,7 +76,7 @@ class Distillation:
         else:
             rows = self._taught(rows, scaling, galaxies, self.risk)
             schedule = _schedule(TAUGHT_EFFORT, galaxies, 0.025)
-        fitted = descend(self.mixture, scaling, rows, schedule, self.rng)
+        fitted = descend(self.mixture, scaling, rows, schedule, self.rng, self.progress)
         trial = np.flatnonzero(is_complete(rows[0], self.indicators))[:TRIAL_ROWS]
         self.mixture = _with_best_kernel(fitted, rows[0][trial], rows[1][trial].T)
         return self.mixture.rounded(x[some], 0.01 * scatter(self.mixture))

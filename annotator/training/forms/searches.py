@@ -63,7 +63,9 @@ def form_search(options: TrainOptions, frame: Frame, rng: np.random.Generator, *
         # A redshift always gets a distribution. For anything else the simpler forms compete.
         if form == "auto" and not relative:
             yield from on_complete_rows(plain, len(frame.optional))(x, y, weights)
-        distillation = Distillation(_layout(frame, x, most), len(frame.optional), relative, rng.spawn(1)[0])
+        distillation = Distillation(
+            _layout(frame, x, most), len(frame.optional), relative, rng.spawn(1)[0], frame.progress
+        )
         yield Candidate(distillation.fit(x, y, weights), distillation.fit)
 
     def plain(x: FloatArray, y: FloatArray, weights: FloatArray) -> Iterator[Candidate]:
