@@ -13,7 +13,7 @@ ENOUGH, WINDOW = 50, 0.15
 #: A small sample is thin everywhere, so no more than these shares of it count as too bright and too faint.
 MOST_BRIGHT, MOST_FAINT = 0.002, 0.012
 #: The bounds on how fast errors widen, for each magnitude beyond the edge.
-LEAST_SLOPE, MOST_SLOPE = 0.5, 4.0
+LEAST_SLOPE, MOST_SLOPE = 1.2, 4.0
 #: One standard deviation beyond the edge of the ellipsoid counts as so many magnitudes.
 PER_DEVIATION = 0.3
 
