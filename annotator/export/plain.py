@@ -1,13 +1,15 @@
 """The bare formula: a program for galaxies with flag 0, without the guards that other rows need."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from annotator.errors import InputError
-from annotator.export.facts import Bounds, Facts, conjuncts
+from annotator.export.facts import Bounds, Facts, as_bounds, conjuncts
+from annotator.export.rewrite import graft
 from annotator.export.selection import requiring
 from annotator.export.spans import span
-from annotator.formula.expression import Expr, Op, apply, substitute
+from annotator.formula.expression import Expr, Op, apply, names, substitute
 from annotator.formula.steps import Step
 from annotator.link.program import Output, Program
 
@@ -30,7 +32,18 @@ def bare(program: Program, outputs: Sequence[Output]) -> Program:
     while (simpler := _Simplifier(program).program()) != program:
         program = simpler
     in_range = requiring(program, program.outputs[0].valid)
-    return in_range.giving(tuple(replace(output, valid=True) for output in program.outputs))
+    return _tidied(in_range).giving(tuple(replace(output, valid=True) for output in program.outputs))
+
+
+def _tidied(program: Program) -> Program:
+    """The program with each function's argument written in place, unless something else uses it."""
+    uses = Counter(name for step in program.steps for name in names(step.expr))
+    once = {step.name: step.expr for step in program.steps if uses[step.name] == 1}
+    steps = []
+    for step in program.steps:
+        is_call = isinstance(step.expr, Op) and len(step.expr.args) == 1 and step.expr.args[0] in once
+        steps.append(Step(step.name, graft(step.expr, once)) if is_call else step)
+    return replace(program, steps=tuple(steps))
 
 
 def _clear(flag: Expr, definitions: Mapping[str, Expr]) -> Iterator[Expr]:
@@ -63,7 +76,10 @@ class _Simplifier:
         taken = {i.name.lower() for i in self.given.inputs} | {s.name.lower() for s in self.given.steps}
         for step in self.given.steps:
             expr = self.simple(step.expr)
-            self.spans[step.name] = span(expr, self.spans).meet(self.facts.bounds.get(step.name, Bounds()))
+            reach = span(expr, self.spans)
+            self.spans[step.name] = reach.meet(self.facts.bounds.get(step.name, Bounds()))
+            if self.spans[step.name] == reach:  # the ranges of earlier steps keep this one within its own
+                self.tests = [t for t in self.tests if (as_bounds(t) or [None])[0] != step.name]
             # Once a step is no longer held in its range, the value before that can have its name.
             short = step.name.removesuffix("_raw")
             name = step.name if short.lower() in taken else short

@@ -32,7 +32,6 @@ TARGETS: dict[str, Callable[..., str]] = {
     "topcat": topcat,
 }
 _RUBIN = ("rubin", "rubin-cmodel")
-_SMALLER = "use a formula trained with --compact or --short, or ask for fewer --outputs"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +73,7 @@ def export_program(formulas: Formulas, to: str, request: ExportOptions) -> tuple
     except RecursionError:
         raise InputError(f"the formula's steps are nested too deeply to be written as {to}.") from None
     except TooLargeError as error:
-        raise InputError(f"{error}: {_SMALLER}.") from None
+        raise InputError(f"{error}: {_smaller(request)}.") from None
 
 
 def _writer_options(to: str, request: ExportOptions) -> dict[str, Any]:
@@ -134,13 +133,18 @@ def _wanted(program: Program, request: ExportOptions) -> tuple[Output, ...]:
     return tuple(known[name] for name in dict.fromkeys(request.outputs))
 
 
+def _smaller(request: ExportOptions) -> str:
+    shorter = "use a formula trained with --compact or --short, or ask for fewer --outputs"
+    return shorter if request.plain else f"{shorter}, or for --plain"
+
+
 def _for_rubin(program: Program, request: ExportOptions, options: dict[str, Any]) -> tuple[Program, str]:
     """One SELECT if that fits. Sub-selects are for those who may be using Rubin's columns elsewhere."""
     try:
         return program, TARGETS["sql"](program, **options | {"dialect": "qserv"})
     except TooLargeError:
         fitting = " or ".join(f"-f {name}" for name in _flat_built_ins(program, request))
-        remedy = f"use {fitting}" if fitting else _SMALLER
+        remedy = f"use {fitting}" if fitting else _smaller(request)
     advice = f"Rubin refuses sub-selects, and this query is too long without them: {remedy}."
     if request.dialect == "qserv":
         raise InputError(advice)

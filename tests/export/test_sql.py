@@ -350,3 +350,10 @@ def test_built_ins_run_with_their_own_surveys_columns(engine, name):
 @pytest.mark.parametrize("name", ["sdss-main-z", "legacy-bgs-mass", "paus-mass"])
 def test_built_ins_run_as_adql(engine, adql_java, name):
     assert anywhere(engine, adql_java, built_in(name), "adql")["id"]
+
+
+@pytest.mark.parametrize("name", [name for name in built_in_names() if name.endswith("-paper")])
+def test_short_built_ins_fit_in_qserv_as_bare_formulas(engine, name):
+    case = built_in(name).without_infinity.without_errors
+    found = run(engine("mysql"), case, query_for(case, "qserv", plain=True))
+    assert found["id"] and sorted(found["id"]) == np.flatnonzero(case.unflagged).tolist()

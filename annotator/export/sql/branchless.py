@@ -134,6 +134,9 @@ class _Arithmetic:
                 reach = span(x, self.spans)
                 held = x if reach.low > -600 and reach.high <= high else expr.args[0]
                 return Op("exp", (self.number(held, assumed, exact=False),))
+            case Op("exp", (x,)):
+                # A small absolute error in x is a small relative one in the result, which harms nothing.
+                return apply("exp", self.number(x, assumed, exact=not self.flat))
             case Op("clamp", (x, float() as low, float() as high)) if self._is_moderate(x):
                 return self._clamp(x, low, high, assumed)
             case Op("min" | "max" | "clamp"):

@@ -123,10 +123,16 @@ DIALECTS = {
     ),
     "duckdb": Dialect(logical="CAST({} AS INTEGER)", element="[{place}]", filter_fence="OFFSET 0"),
     "spark": Dialect(
-        logical="CAST({} AS INT)", element="[{index}]", quotes="``", backslash=("text",), doubles_quotes=False
+        filter_fence="LIMIT 2147483647",
+        logical="CAST({} AS INT)",
+        element="[{index}]",
+        quotes="``",
+        backslash=("text",),
+        doubles_quotes=False,
     ),
     "bigquery": Dialect(
         widen="CAST({} AS FLOAT64)",
+        filter_fence="LIMIT 9223372036854775807",
         logical="CAST({} AS INT64)",
         element="[SAFE_OFFSET({index})]",
         quotes="``",
