@@ -19,6 +19,7 @@ from annotator.link.program import Program
 from annotator.options import keywords
 from annotator.output import remove_leftovers
 from annotator.science import mixture
+from annotator.science.calibration import mixture_of
 from annotator.tables.memory import MemoryTable
 from annotator.tables.table import Table
 
@@ -50,10 +51,15 @@ def is_batch(table: Any, output: str | PathLike[str]) -> bool:
 
 @keywords
 def annotate(
-    table: Any, formulas: Formulas, output: str | PathLike[str] | None = None, *, options: RunOptions
+    table: Any,
+    formulas: Formulas | None = None,
+    output: str | PathLike[str] | None = None,
+    *,
+    options: RunOptions,
 ) -> Any:
     """Add the formulas' columns to a table. The options are those of the command.
 
+    Without `formulas`, the table's survey is recognised and its built-in formulas are used.
     For a table in memory and no `output`, the result is a new table of the same kind. A file is streamed to
     `output`, and a Summary returned. A list of files or a directory goes to the directory `output`: a file
     that fails stops no other, and is then raised as InputError unless `on_failure` is there to be told.
@@ -92,8 +98,7 @@ def pdf(formulas: Formulas, table: Any, grid: ArrayLike, *, options: RunOptions)
     opened, program = Job.of(formulas, replace(options, pdf=True)).open(table)
     columns = compute_all(opened, program, options)
     named = {output.role: columns[output.name] for output in program.outputs if output.quantity == "redshift"}
-    numbers = range(1, max(formula.components for formula in program.formulas) + 1)
-    w, mu, s = (np.column_stack([named[f"{stem}{k}"] for k in numbers]) for stem in ("w", "mu", "s"))
+    w, mu, s = mixture_of(named)
     density, step = np.empty((len(w), len(redshifts))), _CELLS // (len(redshifts) + 1) + 1
     for rows in (slice(start, start + step) for start in range(0, len(w), step)):
         density[rows] = mixture.pdf(w[rows], mu[rows], s[rows], redshifts)

@@ -29,6 +29,8 @@ class Summary:
     #: For each flag column, the main reason why galaxies got no value.
     reasons: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    #: The survey and the formulas that were used, and their cautions.
+    notes: list[str] = field(default_factory=list)
 
     @property
     def rows(self) -> int:
@@ -127,7 +129,9 @@ class Annotation:
     def finish(self, *, diagnose: bool = True) -> Summary:
         """Raises InputError if the rows show that the table was read wrongly."""
         program, tally = self.program, self.tally
-        summary = Summary(program.columns_read, tally, {}, [*program.notes, *self._table.warnings])
+        summary = Summary(
+            program.columns_read, tally, {}, [*program.notes, *self._table.warnings], program.introduction
+        )
         if not self._sampled:
             return summary
         sample, offset = np.hstack(self._samples), None

@@ -13,6 +13,7 @@ from annotator.formula.file import Formulas
 from annotator.formula.model import Formula
 from annotator.link.binding import bind, choose_table
 from annotator.link.program import Program
+from annotator.link.recognition import survey_formulas
 from annotator.link.request import Request, load_all
 from annotator.options import Progress, no_progress
 from annotator.output import check_writable, whole_file
@@ -42,7 +43,10 @@ class Job:
     _diagnosed: set[int] = field(default_factory=set, compare=False)
 
     @classmethod
-    def of(cls, formulas: Formulas, options: JobOptions) -> "Job":
+    def of(cls, formulas: Formulas | None, options: JobOptions) -> "Job":
+        """Without formulas, each table gets the built-in ones of its survey."""
+        if formulas is None:
+            return cls((), options.only(JobOptions))
         job = cls(load_all(formulas), options.only(JobOptions))
         options.check(job.formulas)  # here, or it would be reported once for each file
         return job
@@ -55,7 +59,10 @@ class Job:
             if (program := _programs.get(key)) is None:
                 if len(_programs) >= _MOST_PROGRAMS:
                     _programs.clear()
-                program = _programs[key] = bind(self.formulas, self.options, table, extra)
+                formulas, options = self.formulas, self.options
+                if not formulas:
+                    formulas, options = survey_formulas(options, Schema(table))
+                program = _programs[key] = bind(formulas, options, table, extra)
             return program
 
         return choose_table(open_tables(source, hdu=self.options.hdu, names=self.options.names), bound)

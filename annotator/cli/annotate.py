@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from annotator.cli import options
-from annotator.cli.reporting import progress_bar, say
+from annotator.cli.reporting import progress_bar, say, warn
 from annotator.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("tables", metavar="TABLE", nargs="+", help="catalogues, or directories of them")
     parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the new file, or a directory")
     options.add_overwrite(parser)
-    options.add_formula_options(parser)
+    options.add_formula_options(parser, required=False)
     options.add_new_column_options(parser)
     options.add_table_options(parser)
     parser.add_argument("--jobs", metavar="N", type=int, help="processes (default: the cores available)")
@@ -26,16 +26,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from annotator.catalogue.annotate import annotate, is_batch
     from annotator.catalogue.job import RunOptions
-    from annotator.formula.model import cautions
-    from annotator.link.request import load_all
 
-    formulas = load_all(arguments.formulas)
     tables = arguments.tables if len(arguments.tables) > 1 else arguments.tables[0]
     many = is_batch(tables, arguments.output)
     with progress_bar("files" if many else "rows") as progress:
         settings = options.gather(RunOptions, arguments, progress=progress, on_failure=_report_failure)
-        summary = annotate(tables, formulas, arguments.output, **settings)
-    say(cautions(formulas))
+        summary = annotate(tables, arguments.formulas, arguments.output, **settings)
+    say(summary.notes)
     report(summary)
     if arguments.redshift and "phot" in arguments.redshift.lower() and not arguments.redshift_err:
         say(
@@ -77,4 +74,4 @@ def report(summary: "Summary") -> None:
         say(f"  flag {flag:>2d}: {n:,} ({FLAG_MEANINGS[flag]})" for flag, n in counts.items() if n)
         if not given:
             say([f"warning: no row got a value of {name}: there is no usable galaxy."], aside=True)
-    say((f"warning: {warning}" for warning in summary.warnings), aside=True)
+    warn(summary.warnings)

@@ -146,7 +146,7 @@ def add_formula_options(parser: ArgumentParser, *, required: bool = True) -> Non
         metavar="FORMULA",
         action="append",
         required=required,
-        help="a formula file or a built-in's name; give it once for each formula",
+        help="a formula file or a built-in's name; once for each formula (default: the survey's built-ins)",
     )
     parser.add_argument(
         "--redshift", metavar="COL", help="redshifts for a mass or a property; z_phot fills gaps"

@@ -27,7 +27,13 @@ def run(arguments: Namespace) -> None:
         say(
             [
                 f"Survey {name}",
-                *_paragraphs(presets()[name]["about"] | {"photometry": _binding(survey(name))}),
+                *_paragraphs(
+                    presets()[name]["about"]
+                    | {
+                        "photometry": _binding(survey(name)),
+                        "formulas": ", ".join(presets()[name].get("formulas", ["none"])),
+                    }
+                ),
             ]
         )
     else:

@@ -90,6 +90,8 @@ class Photometry(Options):
     vega: Mapping[str, float] = field(default_factory=dict)
     #: Take nothing from the bindings that a formula has stored.
     whole: bool = field(default=False, compare=False)
+    #: An optional band of the formula that the table lacks altogether.
+    absent: str | None = None
     #: For a column in a unit of its own, the factor that gives magnitudes or the unit of `zeropoint`.
     factors: Mapping[str, float] = field(default_factory=dict)
 

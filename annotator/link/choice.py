@@ -7,7 +7,7 @@ from typing import Any
 from annotator.errors import InputError
 from annotator.formula.model import Formula
 from annotator.formula.photometry import PARTS, PATTERNS, Photometry
-from annotator.link.fitting import can_test, fitted, match
+from annotator.link.fitting import bands_found, can_test, fitted, match
 from annotator.tables.columns import Schema
 from annotator.tables.inputs import Input
 
@@ -19,8 +19,45 @@ def choose(
     formula: Formula, together: Sequence[Formula], given: Photometry | None, schema: Schema | None
 ) -> tuple[Photometry, list[str]]:
     """The binding, and what the user should know of it. An export has no schema."""
-    given, bands = given or Photometry(), formula.band_names
+    given = given or Photometry()
     stored = [_renamed(binding, given) for binding in formula.photometry]
+    absent = _absent_band(formula, given, stored, schema)
+    bands = [band for band in formula.band_names if band != absent]
+    binding, notes = _chosen(formula, together, given, stored, bands, schema)
+    if absent is None:
+        return binding, notes
+    return replace(binding, absent=absent), [
+        *notes,
+        f"there is no band {absent}: {formula.name} does without it",
+    ]
+
+
+def _absent_band(
+    formula: Formula, given: Photometry, stored: Sequence[Photometry], schema: Schema | None
+) -> str | None:
+    """An optional band that the user's bands leave out, or that is the only one to lack a column."""
+    if not any(band.optional for band in formula.bands):
+        return None
+    lacking = [band for band in formula.band_names if given.bands and not _names(given, [band])]
+    # A column that the user has listed by name must be there.
+    if not lacking and schema is not None and not given.is_positional:
+        named = given.mag or given.flux or given.bands
+        own = [replace(given, bands=given.bands or formula.band_names)] if named else stored
+        found = max(
+            (bands_found(binding, formula.band_names, schema) for binding in own), key=len, default=[]
+        )
+        lacking = [band for band in formula.band_names if band not in found]
+    return next((band.name for band in formula.bands if band.optional and lacking == [band.name]), None)
+
+
+def _chosen(
+    formula: Formula,
+    together: Sequence[Formula],
+    given: Photometry,
+    stored: list[Photometry],
+    bands: Sequence[str],
+    schema: Schema | None,
+) -> tuple[Photometry, list[str]]:
     if schema is not None:
         stored.sort(key=lambda binding: match(binding, bands, schema), reverse=True)
     if given == Photometry(rename=given.rename) and not given.whole:
@@ -41,7 +78,7 @@ def choose(
     if not (given.survey or given.whole):
         binding = fitted(given, bands, schema, stored=False) if names_light else given
         binding, notes = _completed(
-            binding, formula, [b for b in stored if _names(b, bands)], schema, names_light
+            binding, bands, [b for b in stored if _names(b, bands)], schema, names_light
         )
     _check_total(formula, binding)
     return fitted(binding, bands, schema, stored=not (given.survey or given.whole)), notes
@@ -61,17 +98,16 @@ def _has_light(binding: Photometry, bands: Sequence[str], schema: Schema | None)
 
 def _completed(
     given: Photometry,
-    formula: Formula,
+    bands: Sequence[str],
     stored: Sequence[Photometry],
     schema: Schema | None,
     names_light: bool,
 ) -> tuple[Photometry, list[str]]:
     """The user's options, with the parts that they leave open taken from the stored bindings."""
-    bands = formula.band_names
     if not names_light:
         usable = (b for b in stored if _has_light(b, bands, schema) and not (b.flux and given.mag_err))
         if base := next(usable, None):
-            return _overridden(base, given, bands), []
+            return overridden(base, given, bands), []
     same = next(
         (b for b in stored if (b.light, _names(b, bands)) == (given.light, _names(given, bands))), None
     )
@@ -136,7 +172,7 @@ def _changed(binding: Photometry, bands: Sequence[str], changes: dict[str, Any])
     return replace(binding.with_bands(bands) if is_listed else binding, **changes)
 
 
-def _overridden(stored: Photometry, given: Photometry, bands: Sequence[str]) -> Photometry:
+def overridden(stored: Photometry, given: Photometry, bands: Sequence[str]) -> Photometry:
     """A stored binding, with the user's options in place of its own parts."""
     changes = {name: value for name in ("vega", "undetected", "galaxies") if (value := getattr(given, name))}
     for part in filter(given.has, PARTS):

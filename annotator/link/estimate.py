@@ -40,7 +40,9 @@ def read_bands(linker: Linker, formula: Formula, photometry: Photometry, *, erro
     errors = errors and photometry.has_errors
     estimate = Estimate({"has_errors": float(errors)})
     for band in formula.bands:
-        found = measure(linker, photometry, band.name, band.softening, errors=errors)
+        found = Measurement(0.0, False, True)
+        if band.name != photometry.absent:
+            found = measure(linker, photometry, band.name, band.softening, errors=errors)
         _add_band(
             linker, estimate, band, _filled(linker, estimate, band, found) if band.optional else found, errors
         )

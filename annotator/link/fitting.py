@@ -1,6 +1,7 @@
 """How well a binding fits a table, and the binding as that table spells it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -39,6 +40,15 @@ def match(binding: Photometry, bands: Sequence[str], schema: Schema) -> Match:
     tests = [binding.expand(binding.observed, band) for band in bands if binding.observed]
     can_select = all(can_test(test, schema) for test in [*tests, binding.galaxies])
     return Match(True, sum(map(schema.has, wanted)) / len(wanted), can_select)
+
+
+def bands_found(binding: Photometry, bands: Sequence[str], schema: Schema) -> list[str]:
+    """Those of the bands whose light the table has."""
+    found = []
+    for band in bands:
+        with suppress(InputError):
+            found += [band] * schema.has(_or_otherwise(binding, [band], schema).column(binding.light, band))
+    return found
 
 
 def can_test(text: str | None, schema: Schema) -> bool:

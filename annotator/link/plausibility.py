@@ -27,7 +27,7 @@ def _quartiles(
 ) -> dict[str, tuple[str, FloatArray]]:
     """For each band that has magnitudes, its column and their quartiles."""
     found = {}
-    for band in bands:
+    for band in (band for band in bands if band != photometry.absent):
         wanted = photometry.column(photometry.light, band).lower()
         for item in (item for item in sample if item.label.lower() == wanted and not item.test):
             if len(magnitudes := _measured(sample[item] * photometry.factors.get(wanted, 1), photometry)):

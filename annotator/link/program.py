@@ -129,6 +129,14 @@ class Program:
         return lines
 
     @cached_property
+    def introduction(self) -> list[str]:
+        """The survey and the formulas, and what must be said wherever these are used."""
+        surveys = [
+            f"Survey: {name}" for name in {binding.survey: None for binding in self.photometry} if name
+        ]
+        return [*surveys, f"Formulas: {', '.join(f.name for f in self.formulas)}", *cautions(self.formulas)]
+
+    @cached_property
     def provenance(self) -> Provenance:
         values: dict[str, str | float] = {"ANNOTATE": f"galaxy-annotator {__version__}"}
         for letter in dict.fromkeys(formula.quantity.letter for formula in self.formulas):
