@@ -42,7 +42,7 @@ class BatchSummary:
     def add(self, part: Summary) -> None:
         self.tally.add(part.tally)
         self.columns_read = list(dict.fromkeys(self.columns_read + part.columns_read))
-        self.notes = list(dict.fromkeys(self.notes + getattr(part, "notes", [])))
+        self.notes = list(dict.fromkeys(self.notes + part.notes))
         self.warnings = list(dict.fromkeys(self.warnings + part.warnings))[:_MOST_WARNINGS]
         for column, reason in part.reasons.items():
             lacking = part.tally.rows - part.tally.with_values(column)
