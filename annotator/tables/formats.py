@@ -1,10 +1,12 @@
 """The formats, and which reader and writer each has. Each is imported only when it is needed."""
 
+import os
 import re
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -13,7 +15,7 @@ from typing import Any
 from annotator.errors import InputError
 from annotator.options import Options
 from annotator.output import whole_file
-from annotator.tables.files import cause, is_gzipped, open_input, reading
+from annotator.tables.files import cause, open_input, reading
 from annotator.tables.memory import MemoryTable
 from annotator.tables.provenance import Cards
 from annotator.tables.table import Additions, Format, Table, Target, Unwritable
@@ -115,13 +117,14 @@ class TableChoice(Options):
     names: Sequence[str] | None = None
 
 
+@cache
 def _function(name: str) -> Any:
     module, _, function = name.rpartition(".")
     return getattr(import_module(f"annotator.tables.{module}"), function)
 
 
 def _suffix(path: str | PathLike[str]) -> str:
-    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+    return os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
 
 
 def is_table_name(path: str | PathLike[str]) -> bool:
@@ -129,7 +132,7 @@ def is_table_name(path: str | PathLike[str]) -> bool:
     # One that is packed in a way that cannot be read is still a table, and must be refused aloud.
     suffix = _suffix(re.sub(r"(?i)\.(bz2|xz|zst|zip|z)$", "", str(path)))
     is_known = suffix in _BY_SUFFIX or suffix in _OTHER_SUFFIXES
-    return is_known and not Path(path).name.lower().startswith("readme")
+    return is_known and not os.path.basename(path).lower().startswith("readme")
 
 
 def _input_format(path: Path) -> Format:
@@ -137,11 +140,18 @@ def _input_format(path: Path) -> Format:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise InputError(f"{path} is a directory or a stream: give the file that holds the table.")
-        gzipped = is_gzipped(path)
+        return _declared_format(path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {cause(error)}.") from error
-    with reading(path, "gzip"), open_input(path) as stream:
-        start = stream.read(_SIGNATURE_BYTES).removeprefix(b"\xef\xbb\xbf").lstrip()
+
+
+def _declared_format(path: Path) -> Format:
+    with open(path, "rb", buffering=0) as file:
+        start = file.read(_SIGNATURE_BYTES)
+    if gzipped := start.startswith(b"\x1f\x8b"):
+        with reading(path, "gzip"), open_input(path) as stream:
+            start = stream.read(_SIGNATURE_BYTES)
+    start = start.removeprefix(b"\xef\xbb\xbf").lstrip()
     if not start:
         raise InputError(f"{path} is empty.")
     if start.startswith(b"<") and re.search(rb"(?i)<(!doctype )?html", start[:256]):

@@ -61,8 +61,9 @@ def number_decoder(header: Header, field: Field, *, is_ascii: bool) -> Callable[
 
 def _stored_null(header: Header, field: Field, dtype: np.dtype[Any], zero: float) -> float | None:
     """TNULL is a stored value, before any scaling."""
+    if not (text := header.text(f"TNULL{field.number}")):
+        return None
     try:
-        text = header.text(f"TNULL{field.number}")
         null = int(text) if text.lstrip("+-").isdecimal() else float(text)
     except ValueError:
         return None

@@ -8,6 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -19,6 +20,11 @@ _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\x04\xff"
 _LAST_DEFLATE_BLOCK = b"\x03\0"
 _MAX_STORED_BLOCK = 65535
 _MAX_COMPRESSING_THREADS = 6
+
+
+@cache
+def _c_library() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
 
 
 class PlainSink:
@@ -42,7 +48,7 @@ class PlainSink:
         """
         if sys.platform == "linux" and sys.maxsize > 2**32:
             start, length = ctypes.c_int64(0), ctypes.c_int64(size)
-            failed = ctypes.CDLL(None, use_errno=True).fallocate(self.file.fileno(), 0, start, length)
+            failed = _c_library().fallocate(self.file.fileno(), 0, start, length)
             if failed and (code := ctypes.get_errno()) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise OSError(code, os.strerror(code))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from annotator.errors import InputError
 
@@ -25,7 +25,7 @@ class Source:
 
     @classmethod
     def at(cls, path: Path) -> "Source":
-        with _reading(path):
+        with _Reading(path):
             status = path.stat()
             if not stat.S_ISREG(status.st_mode):
                 raise InputError(f"{path} is not an ordinary file: save the table to one first.")
@@ -41,7 +41,7 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator["Stream"]:
-        with _reading(self.path):
+        with _Reading(self.path):
             file = self.path.open("rb", buffering=0)
         with file:
             self._check_unchanged(file.fileno())
@@ -65,19 +65,19 @@ class Stream:
 
     def __init__(self, file: Any, path: Path, gzip_errors: tuple[Any, ...] = ()) -> None:
         self._file = file
-        self._reading = lambda: _reading(path, gzip_errors)
+        self._reading = _Reading(path, gzip_errors)
 
     def seek(self, position: int) -> None:
-        with self._reading():
+        with self._reading:
             self._file.seek(position)
 
     def read(self, size: int) -> bytes:
         """Fewer bytes come only at the end of the file."""
-        with self._reading():
+        with self._reading:
             return bytes(self._file.read(size))
 
     def fill(self, buffer: memoryview) -> None:
-        with self._reading():
+        with self._reading:
             while buffer.nbytes:
                 count = self._file.readinto(buffer)
                 if not count:
@@ -97,13 +97,21 @@ class Stream:
         return iter(lambda: self.read(COPY_BYTES), b"")
 
 
-@contextmanager
-def _reading(path: Path, gzip_errors: tuple[type[Exception], ...] = ()) -> Iterator[None]:
-    try:
-        yield
-    except EOFError as error:
-        raise InputError(f"{path} is truncated: fetch or write it again.") from error
-    except gzip_errors as error:
-        raise InputError(f"{path} is a damaged gzip file ({error}): fetch or write it again.") from error
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}.") from error
+class _Reading(NamedTuple):
+    """Turns a failure into one line. A small file enters it often, and @contextmanager is slow."""
+
+    path: Path
+    gzip_errors: tuple[type[Exception], ...] = ()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, EOFError):
+            raise InputError(f"{self.path} is truncated: fetch or write it again.") from error
+        if isinstance(error, self.gzip_errors):
+            raise InputError(
+                f"{self.path} is a damaged gzip file ({error}): fetch or write it again."
+            ) from error
+        if isinstance(error, OSError):
+            raise InputError(f"cannot read {self.path}: {error.strerror or error}.") from error
