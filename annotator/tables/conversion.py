@@ -83,11 +83,12 @@ class Cell:
         return cls(field.name, arrow.notes_of(field), dtype, shape, extent)
 
     def values(self, array: pa.Array) -> Array:
-        """A masked array with NaN, zero or no text under its nulls. Ragged lists come end to end."""
+        """Masked if any is null, with NaN, zero or no text under the mask. Ragged lists come end to end."""
         flat = array.flatten() if self.shape is None else arrow.elements(array, self.shape)
-        values = _padded(flat, self.dtype) if self.dtype.kind == "S" else np.ma.getdata(arrow.to_numpy(flat))
-        null = flat.is_null().to_numpy(zero_copy_only=False) if flat.null_count else np.ma.nomask
-        return np.ma.array(values, mask=null).reshape(-1, *self.shape or ())
+        values = _padded(flat, self.dtype) if self.dtype.kind == "S" else arrow.to_numpy(flat)
+        if self.dtype.kind == "S" and flat.null_count:
+            values = np.ma.array(values, mask=np.asarray(flat.is_null()))
+        return values.reshape(-1, *self.shape or ())
 
     def lists(self, array: pa.Array) -> Array:
         """Lists of varying length as an array of arrays."""

@@ -155,10 +155,10 @@ def _write(
     rest = iter(batches)
     group = [next(rest)]
     schema, size = group[0].schema.with_metadata(metadata), group[0].nbytes
-    # Measurements never repeat, so looking for a dictionary of them only takes time.
-    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    # Measurements and identifiers never repeat, so looking for a dictionary of them only takes time.
+    repeating = [f.name for f in schema if not pa.types.is_floating(f.type) and f.type != pa.int64()]
     with pq.ParquetWriter(
-        path, schema, compression=compression or "SNAPPY", use_dictionary=repeating
+        path, schema, compression=compression or _codecs(group[0]), use_dictionary=repeating
     ) as writer:
         for batch in rest:
             if size > _GROUP_BYTES:
@@ -167,3 +167,15 @@ def _write(
             group.append(batch)
             size += batch.nbytes
         writer.write_table(pa.Table.from_batches(group))
+
+
+def _codecs(sample: pa.RecordBatch) -> str | dict[str, str]:
+    """Snappy, but for floats that it cannot shrink: trying takes most of the time of writing them."""
+    if len(sample) < 1000 or any(pa.types.is_nested(field.type) for field in sample.schema):
+        return "SNAPPY"
+    codecs = dict.fromkeys(sample.schema.names, "SNAPPY")
+    for name, array in zip(sample.schema.names, sample.columns, strict=True):
+        if pa.types.is_floating(array.type):
+            data = array[:4096].drop_null().to_numpy().tobytes()
+            codecs[name] = "NONE" if len(pa.compress(data, "snappy")) > 0.9 * len(data) > 0 else "SNAPPY"
+    return codecs

@@ -35,7 +35,7 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(parquet, "BATCH_BYTES", 1)
     monkeypatch.setattr(hdf5, "BLOCK_BYTES", 3000)
     monkeypatch.setattr(reading, "MAX_BLOCK_BYTES", 3000)
-    monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 3000)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 3000)
     monkeypatch.setattr(memory, "_BATCH_ROWS", 16)
 
 

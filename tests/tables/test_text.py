@@ -55,7 +55,7 @@ def column(path, name):
 
 @pytest.fixture(params=[1 << 20, 20], ids=["one block", "a block for each line"])
 def blocks(request, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", request.param)
+    monkeypatch.setattr(text, "BLOCK_BYTES", request.param)
 
 
 @pytest.mark.usefixtures("blocks")
@@ -101,14 +101,14 @@ def test_any_field_survives(tmp_path_factory, fields, delimiter, keep):
         rows = [["note", "g", "r", "i"], *([field, "21", "20", "19.5"] for field in fields)]
         csv.writer(stream, delimiter=delimiter, lineterminator="\n").writerows(rows)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text, "BLOCK_CHARACTERS", 30)
+        patch.setattr(text, "BLOCK_BYTES", 30)
         annotate(folder / "a.txt", REDSHIFT, folder / "b.txt", keep=["note"] if keep else None)
     with (folder / "b.txt").open(newline="", encoding="utf-8") as stream:
         assert [row[0] for row in csv.reader(stream, delimiter=delimiter)] == ["note", *fields]
 
 
 def test_a_column_whose_type_changes_late(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 1000)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 1000)
     ids = [*map(str, range(500)), "0042", "1e5", "J0012+34"]
     source = saved(tmp_path, "a.csv", "id,g,r,i\n" + "".join(f"{id},21,20,19.5\n" for id in ids))
     annotate(source, REDSHIFT, tmp_path / "b.csv")

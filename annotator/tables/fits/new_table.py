@@ -71,7 +71,7 @@ class _Encoder:
         elif self.zero:
             values = values ^ values.dtype.type(self.zero)
         elif self.null is not None:
-            values = masked.astype(self.element).filled(self.null)  # type: ignore[attr-defined]
+            values = np.ma.filled(masked.astype(self.element), self.null)
         if self.cell.shape is not None:
             return values
         counts = arrow.lengths(array).astype(np.int64)

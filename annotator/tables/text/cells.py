@@ -27,6 +27,7 @@ _INTEGER = r"^[-+]?(0|[1-9]\d*)$"
 #: A leading zero, or an integer that a double would round.
 _IDENTIFIER = r"^[-+]?(0\d|\d{16,}$)"
 _WHOLE_IDENTIFIER = r"^[-+]?(0\d+|\d{16,})$"
+_CACHED_BYTES = 1 << 18
 _FAILURES = (ValueError, TypeError, OverflowError)
 
 
@@ -155,9 +156,14 @@ def typed(cells: pa.Array, least: pa.DataType, *, is_padded: bool) -> pa.Array:
 def count_padded(text: pa.Buffer, delimiter: str) -> int:
     """How many words of some lines begin like 007 or 0x7."""
     letters = np.frombuffer(text, np.uint8)
-    before = np.roll(letters, 1)[:-1]
-    # Blanks, quotes, signs and the comma come before the point in ASCII.
-    starts = before < ord(".") if delimiter < "." else (before < ord(".")) | (before == ord(delimiter))
-    found = np.flatnonzero(starts & (letters[:-1] == ord("0")) & (letters[1:] >= ord("0")))
-    is_exponent = (letters[found - 2] | 32 == ord("e")) & np.isin(before[found], list(b"+-"))
-    return int((~is_exponent & np.isin(letters[found + 1], list(b"0123456789xX"))).sum())
+    found = [np.zeros(0, int)]
+    for start in range(0, len(letters) - 1, _CACHED_BYTES):
+        part = letters[start : start + _CACHED_BYTES + 1]
+        # The text ends with a line break, which thus also stands before its first word.
+        before = np.concatenate([letters[[start - 1]], part[:-2]])
+        # Blanks, quotes, signs and the comma come before the point in ASCII.
+        is_start = before < ord(".") if delimiter < "." else (before < ord(".")) | (before == ord(delimiter))
+        found.append(start + np.flatnonzero(is_start & (part[:-1] == ord("0")) & (part[1:] >= ord("0"))))
+    zeros = np.concatenate(found)
+    is_exponent = (letters[zeros - 2] | 32 == ord("e")) & np.isin(letters[zeros - 1], list(b"+-"))
+    return int((~is_exponent & np.isin(letters[zeros + 1], list(b"0123456789xX"))).sum())

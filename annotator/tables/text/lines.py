@@ -3,13 +3,16 @@
 import csv
 import io
 import itertools
+import re
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -23,8 +26,9 @@ from annotator.tables.text.head import WHITESPACE, Head
 
 T = TypeVar("T")
 R = TypeVar("R")
-BLOCK_CHARACTERS = 2 << 20
+BLOCK_BYTES = 2 << 20
 MAX_LINE = 1 << 20
+_LINE_END = re.compile(rb"[\r\n]")
 #: One thread reads and writes, and cannot keep more than these busy.
 _MOST_THREADS = 4
 
@@ -59,15 +63,34 @@ def joined(lines: pa.Array) -> pa.Buffer:
     return run_together(pc.binary_join_element_wise(lines.view(pa.binary()), b"", b"\n"))
 
 
-def open_text(path: Path) -> IO[str]:
+def to_text(data: bytes) -> str:
     # Bytes that are not UTF-8, such as a name in Latin-1, pass through unchanged.
-    return io.TextIOWrapper(open_input(path), "utf-8-sig", "surrogateescape")
+    return data.decode(errors="surrogateescape")
 
 
-def read_line(stream: IO[str], label: str) -> str:
-    if len(line := stream.readline(MAX_LINE)) == MAX_LINE and "\0" not in line:
-        raise InputError(f"{label} has a line of over {MAX_LINE:,} characters: is it a table?")
-    return line
+@contextmanager
+def open_text(path: Path) -> Iterator[Any]:
+    with open_input(path) as stream:
+        stream.seek(len(BOM_UTF8) * (stream.read(len(BOM_UTF8)) == BOM_UTF8))
+        yield stream
+
+
+def read_lines(stream: Any, label: str, size: int = 0) -> bytes:
+    """So many bytes and the rest of the line, with each line's end as LF. Decoding them would take long."""
+    parts, length = [stream.read(size)], 0
+    while ahead := stream.peek(1):
+        end = _LINE_END.search(ahead)
+        parts.append(stream.read(end.end() if end else len(ahead)))
+        if end:
+            if end[0] == b"\r" and stream.peek(1).startswith(b"\n"):
+                stream.read(1)
+            break
+        if (length := length + len(ahead)) >= MAX_LINE:
+            if b"\0" in ahead:
+                break
+            raise InputError(f"{label} has a line of over {MAX_LINE:,} bytes: is it a table?")
+    data = b"".join(parts)
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 @dataclass(frozen=True)
@@ -158,17 +181,16 @@ def read_blocks(path: Path, head: Head) -> Iterator[Lines]:
     with open_text(path) as stream:
         number, label = head.lines + 1, str(path)
         for _ in range(head.lines):
-            stream.readline()
-        text = stream.read(BLOCK_CHARACTERS) + read_line(stream, label) or "\n"
-        while text:
-            data = to_bytes(text if text.endswith("\n") else text + "\n")
-            lines, has_quotes = _split(data), b'"' in data
+            read_lines(stream, label)
+        data = read_lines(stream, label, BLOCK_BYTES) or b"\n"
+        while data:
+            lines, has_quotes = _split(data if data.endswith(b"\n") else data + b"\n"), b'"' in data
             starts = np.arange(len(lines) + 1)
             if has_quotes and _has_odd_quotes(lines, head):
-                lines, starts = _records(text, stream, number, head, label)
+                lines, starts = _records(to_text(data), stream, number, head, label)
             yield _without_blanks(lines, number + starts[:-1], has_quotes, head, label)
             number += int(starts[-1])
-            text = stream.read(BLOCK_CHARACTERS) + read_line(stream, label)
+            data = read_lines(stream, label, BLOCK_BYTES)
 
 
 def _split(data: bytes) -> pa.Array:
@@ -184,13 +206,13 @@ def _has_odd_quotes(lines: pa.Array, head: Head) -> bool:
     return bool(is_odd.any())
 
 
-def _records(text: str, stream: IO[str], number: int, head: Head, label: str) -> tuple[pa.Array, Array]:
+def _records(text: str, stream: Any, number: int, head: Head, label: str) -> tuple[pa.Array, Array]:
     """Where quotes may span lines: the records that start in the text, and the lines before each."""
     lines = io.StringIO(text, newline="\n").readlines()
     count, starts = len(lines), [0]
 
     def further() -> Iterator[str]:
-        while line := read_line(stream, label):
+        while line := to_text(read_lines(stream, label)):
             lines.append(line)
             yield line
 

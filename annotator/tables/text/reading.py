@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from annotator.arrays import Array
 from annotator.tables import arrow
@@ -21,7 +20,7 @@ from annotator.tables.memory import check_names
 from annotator.tables.table import STATUS, Column, Marked, Outgrown
 from annotator.tables.text import cells as text_cells
 from annotator.tables.text.head import Head, read_head
-from annotator.tables.text.lines import Lines, in_threads, joined, open_text, read_blocks, read_line
+from annotator.tables.text.lines import Lines, in_threads, joined, open_text, read_blocks, read_lines, to_text
 
 _NUMBERS = (pa.int64(), pa.float64())
 _TAIL_BYTES = 4096
@@ -34,7 +33,7 @@ class TextTable(Marked):
         self.path = path
         self.label = str(path)
         with reading(path, "text"), open_text(path) as stream:
-            self.head = self._read_head(iter(lambda: read_line(stream, self.label), ""), names)
+            self.head = self._read_head(iter(lambda: to_text(read_lines(stream, self.label)), ""), names)
         #: By place, the narrowest types that hold the cells seen so far.
         self._types: dict[int, pa.DataType] = {}
 
@@ -153,7 +152,10 @@ class TextTable(Marked):
 
 
 def _may_be_rounded(numbers: pa.Array) -> bool:
-    return numbers.type == pa.float64() and (pc.max(pc.abs(numbers)).as_py() or 0) >= 1e15
+    if numbers.type != pa.float64() or not len(numbers):
+        return False
+    values = np.frombuffer(numbers.buffers()[1], np.float64, len(numbers))  # with 0 under each null
+    return not -1e15 < values.min() <= values.max() < 1e15
 
 
 def _cells(elements: Sequence[pa.Array]) -> pa.Array:

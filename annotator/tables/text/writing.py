@@ -13,8 +13,11 @@ from annotator.tables.conversion import Batches
 from annotator.tables.files import open_output
 from annotator.tables.table import Additions, Target, Unwritable
 from annotator.tables.text.head import WHITESPACE, Head
-from annotator.tables.text.lines import Lines, in_threads, joined, to_bytes
+from annotator.tables.text.lines import Lines, in_threads, joined, to_bytes, to_text
 from annotator.tables.text.reading import TextTable
+
+#: Of the numbers that a thread prints at a time. Their text takes several times as much.
+_PART_BYTES = 1 << 20
 
 
 def annotate_text(table: TextTable, additions: Additions, target: Target) -> None:
@@ -127,10 +130,15 @@ def write_rows(
     delimiter: str,
     target: Target,
 ) -> None:
+    def parts() -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            step = max(len(batch) * _PART_BYTES // max(batch.nbytes, 1), 1)
+            yield from (batch.slice(start, step) for start in range(0, len(batch), step))
+
     with open_output(target.path, gzipped=target.gzipped) as stream:
         stream.writelines(to_bytes(line + "\n") for line in head)
         for text in in_threads(
-            lambda batch: joined(_rows([*fields(batch)], delimiter)), batches, target.jobs
+            lambda batch: joined(_rows([*fields(batch)], delimiter)), parts(), target.jobs
         ):
             stream.write(text)
 
@@ -151,7 +159,7 @@ def _rows(fields: Sequence[pa.Array], delimiter: str) -> pa.Array:
 
 def header(names: Sequence[str], delimiter: str) -> str:
     quoted = _quoted(pa.array(map(to_bytes, names), pa.binary()), delimiter)
-    return delimiter.encode().join(quoted.to_pylist()).decode(errors="surrogateescape")
+    return to_text(delimiter.encode().join(quoted.to_pylist()))
 
 
 def _quoted(cells: pa.Array, delimiter: str) -> pa.Array:

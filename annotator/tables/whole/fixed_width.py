@@ -49,7 +49,7 @@ def _columns(batches: "Batches", element: str) -> Iterator[Column]:
     for cell, array in whole_columns(batches):
         if cell.shape is None:
             raise Unwritable(cell.name, "lists of varying length")
-        values: Any = cell.values(array).reshape(len(array), int(np.prod(cell.shape)))
+        values: Any = np.ma.asarray(cell.values(array)).reshape(len(array), int(np.prod(cell.shape)))
         null = np.ma.getmaskarray(values) | (values.data != values.data)
         if values.dtype.kind == "S":
             values = np.strings.decode(values.data, "utf-8")

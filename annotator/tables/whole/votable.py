@@ -171,7 +171,7 @@ def _column(document: Any, cell: "Cell", array: Any) -> tuple[Any, Array]:
         field.values.null = np.iinfo(dtype).min
         field._setup(field._config, None)
         values = np.ma.filled(values, field.values.null)
-    return field, values.data if dtype.kind == "f" else values  # type: ignore[return-value]
+    return field, np.ma.getdata(values) if dtype.kind == "f" else values
 
 
 def _field(document: Any, name: str, dtype: np.dtype[Any], size: str | None, notes: Mapping[str, str]) -> Any:
