@@ -7,12 +7,15 @@ from typing import Any
 
 import sympy
 
-from annotator.formula.expression import LARGEST, Expr, Op, apply, substitute
+from annotator.errors import InputError
+from annotator.formula.expression import LARGEST, Expr, Op, apply, substitute, walk
 from annotator.formula.model import Formula, uncentred
 from annotator.formula.steps import Step, needed
 
 #: A galaxy is taken to be no nearer than this, where trained formulas hold their distance modulus.
 LOWEST_REDSHIFT = 1e-4
+#: Every use of a step repeats it, so layers multiply. sympy cannot work with more than this.
+MOST_SYMBOLS = 300_000
 Interval = tuple[float, float]
 _ANYTHING = (-LARGEST, LARGEST)
 #: These are monotonic in each argument, so their extremes lie at the corners of the arguments' intervals.
@@ -59,14 +62,26 @@ def symbolic(expr: Expr, values: Mapping[str, Any], operations: Mapping[str, Cal
     return sympy.sympify(expr) if isinstance(expr, bool) else exact(expr)
 
 
-def to_sympy(formula: Formula) -> Any:
+def to_sympy(formula: Formula, *, steps: bool = False) -> Any:
     """The value as one expression of `mag_B` (and `redshift`), for a galaxy inside the training range.
 
     The magnitudes are total ones. A value that depends on the bands' errors has `err_B` too.
+    With `steps`, the result is a dictionary from each step's symbol to its expression, ending in `value`.
     """
     known = {"has_errors": 1.0, "aperture": 0.0} | {f"has_{band}": 1.0 for band in formula.band_names}
+    own = needed(inside_range(formula.steps, known), ["value"])[0]
+    if steps:
+        return {sympy.Symbol(step.name): symbolic(step.expr, {}, OPERATIONS) for step in own}
+    sizes: dict[Expr, int] = {}
+    for step in own:
+        sizes[step.name] = sum(sizes.get(item, 1) if isinstance(item, str) else 1 for item in walk(step.expr))
+    if sizes["value"] > MOST_SYMBOLS:
+        raise InputError(
+            f"as one expression {formula.name} has {sizes['value']:,} symbols, and the limit is "
+            f"{MOST_SYMBOLS:,}: use to_sympy(steps=True), or train a formula with --short."
+        )
     values: dict[str, Any] = {}
-    for step in needed(inside_range(formula.steps, known), ["value"])[0]:
+    for step in own:
         values[step.name] = symbolic(step.expr, values, OPERATIONS)
     return values["value"]
 

@@ -154,6 +154,11 @@ def test_a_distance_modulus_is_given_a_cosmology_only_if_it_follows_one():
     assert "CDM" not in MASS.export("latex") and r"M_{i} = i - \mu" in MASS.export("latex")
 
 
+def test_a_range_of_absolute_magnitude_brings_its_distance_modulus():
+    steps = (*MASS.steps[:4], Step("value", parse("10 + c_r_i")), Step("error", 0.1))
+    assert_reads_back(replace(MASS, steps=steps))
+
+
 def test_a_total_magnitude_enters_the_absolute_magnitude():
     text = MASS.export("latex", photometry=Photometry(bands="r,i", total_mag="total"))
     page = Page(text, {"r": 20.0, "i": 19.6, "z": 0.3, r"\delta m": -0.5})

@@ -7,6 +7,7 @@ import pytest
 import sympy
 from planted import MASS, REDSHIFT, galaxies, true_mass, true_redshift
 
+from annotator import InputError
 from annotator.formula.expression import parse
 from annotator.formula.printer import render
 from annotator.formula.steps import Step
@@ -28,6 +29,18 @@ def test_the_expression_is_the_planted_one():
     np.testing.assert_allclose(values(to_sympy(REDSHIFT), table), true_redshift(table), rtol=1e-12)
     np.testing.assert_allclose(values(to_sympy(MASS), table), true_mass(table, table["z_spec"]), rtol=1e-12)
     assert to_sympy(REDSHIFT).diff("mag_g", "mag_r") == sympy.Rational("-0.04")
+
+
+def test_layers_too_large_for_one_expression_come_as_steps():
+    layers = [Step(f"h{n + 1}", parse(f"0.5 * h{n} + sqrt(1 + h{n} * h{n}) / 4")) for n in range(20)]
+    steps = Step("h0", parse("mag_g - mag_r")), *layers, Step("value", "h20"), Step("error", 0.1)
+    formula = replace(REDSHIFT, steps=steps)
+    with pytest.raises(InputError, match="steps=True"):
+        formula.to_sympy()
+    known = {"mag_g": 21.0, "mag_r": 20.0}
+    for symbol, expr in formula.to_sympy(steps=True).items():
+        known[symbol.name] = float(expr.subs(known))
+    assert known["value"] == pytest.approx(1 / 3**0.5, abs=1e-4)  # the fixed point
 
 
 @pytest.mark.parametrize(

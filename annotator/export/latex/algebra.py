@@ -109,7 +109,7 @@ class Algebra:
             symbol, expr = Symbol(step.name), self.converted(step.expr)
             resolved = expr.xreplace(self.variables)
             is_free = step.name not in self.results and symbol != self.modulus
-            if is_free and self.shape(resolved):
+            if is_free and self.is_variable(symbol, resolved):
                 same = (other for other, known in self.variables.items() if known == resolved)
                 values[step.name] = next(same, symbol)
                 self.variables[values[step.name]] = resolved
@@ -181,6 +181,10 @@ class Algebra:
         is_colour = factors == [-1, 1] and REDSHIFT not in terms
         is_single = factors == [1] or (len(terms) == 1 and not shift and 0 < factors[0] < 1)
         return (base, shift) if is_known and (is_colour or is_single) else None
+
+    def is_variable(self, symbol: Symbol, expr: Any) -> bool:
+        """A member of a family that happens to be a multiple of one input stays with its family."""
+        return bool(self.shape(expr)) and not (expr.is_Mul and numbered(symbol)[1])
 
     def leading_to(self, results: Sequence[str]) -> Iterator[Symbol]:
         """The definitions on which these steps depend."""

@@ -138,7 +138,7 @@ class Equations:
                 continue
             stem, number = numbered(symbol)
             inner = _solved(expr)[1] if isinstance(expr, FUNCTIONS["clamp"]) else expr
-            if self.algebra.shape(inner):
+            if self.algebra.is_variable(symbol, inner):
                 self.symbols[symbol] = self._variable_letter(inner)
             elif symbol.name in self.algebra.formula.mixture_steps:
                 self.symbols[symbol] = self._unique(_MIXTURE[stem], str(number))
@@ -146,7 +146,8 @@ class Equations:
                 family = stem if number else ""
                 if family not in letters:
                     taken = {*letters.values(), *self.symbols.values()}
-                    is_weight = isinstance(expr, sympy.exp) and "w" not in taken
+                    members = (self.definitions[member] for member in families(self.definitions)[stem])
+                    is_weight = "w" not in taken and any(isinstance(one, sympy.exp) for one in members)
                     letters[family] = "w" if is_weight else next(free, None) or tex.upright(stem)
                 label = str(next(parts) if stem == _PART else number or _label(stem))
                 self.symbols[symbol] = self._unique(letters[family], label)

@@ -50,12 +50,12 @@ class Section:
         kept = needed(held, [*printed, *(step.name for step in ranged)])[0]
         self.algebra = algebra = Algebra(formula, kept, ["value", *others])
         tested = [s for step in ranged if full and (s := Symbol(step.name)) in algebra.definitions]
-        used = {*algebra.leading_to([*printed, *(symbol.name for symbol in tested)])}
+        used = {*algebra.leading_to([*printed, *(s.name for s in (*tested, algebra.modulus) if s)])}
         self.equations = Equations(algebra, {s: e for s, e in algebra.definitions.items() if s in used})
         self.has_mixture = bool(mixture) and (is_large or not self.is_abridged)
         self.outline = Outline(self.equations, _VALUE) if is_large else None
         if not is_large:
-            self.equations.simplify(tested)
+            self.equations.simplify(Symbol(step.name) for step in ranged)
         of_modulus = self.equations.behind([algebra.modulus])
         self.modulus, self._set = [*map(self.equations.inline, of_modulus[::-1])], {*of_modulus}
         self.value = self.outline.rows if self.outline else self._rows([_VALUE])
