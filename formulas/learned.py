@@ -28,6 +28,8 @@ SDSS_MAIN = replace(survey("sdss"), survey=None, galaxies=None)
 BGS = Photometry(
     bands="g,r,z,w1,w2", flux="FLUX_{band}_DERED", zeropoint=22.5, dereddened=True, aperture="model"
 )
+#: A mass's derivative in redshift is run and exported too, which more than doubles its cost.
+MASS_COEFFICIENTS = 900
 #: The appendix of Hogan et al. (2015).
 GAZ_TERMS = ",u,g,r,z,gr,rr,ggg,ggi,gii,rri,rrz,iii,uizz,rzzz,zzzz,uuurz,uugzz,gggrz,izzzz"
 
@@ -102,6 +104,7 @@ def sdss_main_mass(data: Path) -> Formula:
         omega_m=0.31,
         imf="chabrier",
         target_err=sed_mass_error(data),
+        max_coefficients=MASS_COEFFICIENTS,
     )
     return for_surveys(with_source(formula, "kcorrect fits to SDSS model fluxes"), SDSS_PRESETS)
 
@@ -130,6 +133,7 @@ def legacy_bgs_mass(data: Path) -> Formula:
         redshift="Z",
         photometry=BGS,
         target_err=sed_mass_error(data),
+        max_coefficients=MASS_COEFFICIENTS,
     )
     return for_surveys(with_source(formula, "PROVABGS best fits"), [survey("legacy").with_bands(BGS.bands)])
 

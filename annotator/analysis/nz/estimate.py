@@ -92,7 +92,7 @@ def nz(table: Any, formulas: Formulas, *, options: NzOptions) -> RedshiftDistrib
     if not sums.any():
         reasons = "; ".join(f"{number:,}: {reason}" for reason, number in result.left_out.items())
         raise InputError(f"no galaxy is in any of the bins ({reasons or 'there are no rows'}).")
-    result.update(z_low=grid[:-1], z_mid=(grid[:-1] + grid[1:]) / 2, z_high=grid[1:])
+    result.update(z_low=grid[:-1], z_mid=np.round(grid[:-1] + options.z_step / 2, 12), z_high=grid[1:])
     result.bins = []
     for place, ((low, high), (galaxies, flagged, weight)) in enumerate(
         zip(pairwise(edges.tolist()), sums.T.tolist(), strict=True)
