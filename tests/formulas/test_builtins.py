@@ -23,9 +23,8 @@ def test_each_states_what_it_is(cli, name):
     formula, headings = load(name), [line[2:20].strip() for line in cli("show", name).out.splitlines()]
     assert {"population", "photometry", "range", "held-out scores", "credit", "limits"} <= set(headings)
     assert formula.name == name and not formula.needs_errors
-    assert formula.coefficients + formula.training.get("range_numbers", 0) <= (
-        2500 if formula.components else 1000
-    )
+    assert formula.coefficients + formula.training.get("range_numbers", 0) <= 2500
+    assert formula.components or formula.coefficients <= 900
 
 
 def test_the_gallery_is_current():
