@@ -33,7 +33,6 @@ class Syntax:
     written `name(arguments)`, or operator that is written as a function; it must give text that needs no
     brackets around it, and receives arguments without any.
     With `bitwise_logic`, "and" and "or" bind tighter than comparisons.
-    `tight_products` leaves out the spaces around * and /.
     """
 
     number: Callable[[float], str] = shortest
@@ -42,7 +41,6 @@ class Syntax:
     functions: Mapping[str, str] = field(default_factory=dict)
     truth: tuple[str, str] = ("False", "True")
     bitwise_logic: bool = False
-    tight_products: bool = False
 
 
 #: The syntax of formula files, which `expression.parse` reads back.
@@ -90,8 +88,7 @@ def _infix(expr: Op, syntax: Syntax) -> str:
     text = render(right, syntax, precedence + 1)
     if text.startswith("-") and precedence != COMPARISON:
         text = f"({text})"
-    space = "" if syntax.tight_products and precedence == PRODUCT else " "
-    return space.join([render(left, syntax, max(precedence, SUM)), syntax.operators.get(name, name), text])
+    return " ".join([render(left, syntax, max(precedence, SUM)), syntax.operators.get(name, name), text])
 
 
 def _without_sign(expr: Expr) -> Expr | None:

@@ -1,5 +1,5 @@
 // Written by galaxy-annotator 0.1.0.
-// Redshift formula gaz-2slaq (gaz, id f4b2b70c9cce)
+// Redshift formula gaz-2slaq (gaz, id 13435c55743c)
 //   Caution: These are the paper's 20 terms with coefficients fitted anew: its printed ones are
 //       unusable.
 //   Population: Luminous red galaxies of the 2SLAQ survey: i < 20 and 0.4 < z < 0.7.
@@ -10,8 +10,8 @@
 //       2006) with SDSS DR7 photometry, as split in rbrthogan/GAz.
 //   Magnitudes: asinh AB magnitudes in u, g, r, i, z; dereddened; model
 //   Valid range: 17.6 <= mag_i <= 20, -2.67 <= mag_u - mag_g <= 6.17, 0.64 <= mag_g - mag_r <=
-//       3.22, 0.49 <= mag_r - mag_i <= 1.58, -0.77 <= mag_i - mag_z <= 0.97, distance <= 22.9, 0.4
-//       <= redshift <= 0.699
+//       3.22, 0.49 <= mag_r - mag_i <= 1.58, -0.77 <= mag_i - mag_z <= 0.97, 18.1 <= mag_i <= 20,
+//       distance <= 22.9, 0.4 <= redshift <= 0.699
 //   Held-out accuracy: n 3147, rms 0.0426, nmad 0.0232, bias 0.00252, outlier_fraction 0.000318,
 //       beyond_0.1 0.0305, mae 0.0318, coverage_68 0.68
 // Reads
@@ -20,6 +20,9 @@
 //       z=modelMagErr_z
 //   extinction: u=extinction_u, g=extinction_g, r=extinction_r, i=extinction_i, z=extinction_z
 //   condition: type
+// Units
+//   magnitude: AB magnitudes
+//   magnitude error, extinction: magnitudes
 // Gives
 //   z_phot: photometric redshift
 //   z_phot_err: 68% half-width of the redshift
@@ -63,6 +66,7 @@ GA_INLINE double ga_double(uint64_t b) { double x; memcpy(&x, &b, sizeof x); ret
 GA_INLINE uint64_t ga_size(double x) { return ga_bits(x) & (GA_TRUE >> 1); }
 GA_INLINE ga_test ga_is(int flag) { return 0 - (uint64_t)(flag != 0); }
 GA_INLINE ga_test ga_finite(double x) { return 0 - ((ga_size(x) - ga_bits(1e+39)) >> 63); }
+GA_INLINE ga_test ga_known(double x) { return ((UINT64_C(0x7ff0000000000000) - ga_size(x)) >> 63) - 1; }
 GA_INLINE ga_test ga_ne(double a, double b) { return 0 - ((0 - ga_size(a - b)) >> 63); }
 GA_INLINE ga_test ga_lt(double a, double b) { return 0 - ((ga_bits(a - b) & (0 - ga_size(a - b))) >> 63); }
 GA_INLINE ga_test ga_gt(double a, double b) { return ga_lt(b, a); }
@@ -135,42 +139,44 @@ GA_INLINE annotate_result annotate(
     double extinction_z,  // extinction_z: z-band extinction
     double type  // type: a column that selects rows
 ) {
-    const double mag_u_in = ga_select(ga_finite(modelmag_u), modelmag_u, 0.0);
-    const ga_test detected_u = ga_lt(mag_u_in, 35.0);
+    // The photometry
+    const double mag_u_in = ga_select(ga_finite(modelmag_u), modelmag_u,
+          ga_select(ga_known(-modelmag_u) & ga_lt(-modelmag_u, -1e+39), 1000000.0, 0.0));
     const double mag_err_u_in = ga_select(ga_finite(modelmagerr_u), modelmagerr_u, 0.0);
     const ga_test has_err_u = ga_gt(mag_err_u_in, 1e-60);
     const double extinction_u_in = ga_select(ga_finite(extinction_u), extinction_u, -99.0);
     const double dered_u = mag_u_in - extinction_u_in;
     const double err_u = ga_select(has_err_u, mag_err_u_in, 1.0);
-    const double mag_g_in = ga_select(ga_finite(modelmag_g), modelmag_g, 0.0);
-    const ga_test detected_g = ga_lt(mag_g_in, 35.0);
+    const double mag_g_in = ga_select(ga_finite(modelmag_g), modelmag_g,
+          ga_select(ga_known(-modelmag_g) & ga_lt(-modelmag_g, -1e+39), 1000000.0, 0.0));
     const double mag_err_g_in = ga_select(ga_finite(modelmagerr_g), modelmagerr_g, 0.0);
     const ga_test has_err_g = ga_gt(mag_err_g_in, 1e-60);
     const double extinction_g_in = ga_select(ga_finite(extinction_g), extinction_g, -99.0);
     const double dered_g = mag_g_in - extinction_g_in;
     const double err_g = ga_select(has_err_g, mag_err_g_in, 0.14);
-    const double mag_r_in = ga_select(ga_finite(modelmag_r), modelmag_r, 0.0);
-    const ga_test detected_r = ga_lt(mag_r_in, 35.0);
+    const double mag_r_in = ga_select(ga_finite(modelmag_r), modelmag_r,
+          ga_select(ga_known(-modelmag_r) & ga_lt(-modelmag_r, -1e+39), 1000000.0, 0.0));
     const double mag_err_r_in = ga_select(ga_finite(modelmagerr_r), modelmagerr_r, 0.0);
     const ga_test has_err_r = ga_gt(mag_err_r_in, 1e-60);
     const double extinction_r_in = ga_select(ga_finite(extinction_r), extinction_r, -99.0);
     const double dered_r = mag_r_in - extinction_r_in;
     const double err_r = ga_select(has_err_r, mag_err_r_in, 0.051);
-    const double mag_i_in = ga_select(ga_finite(modelmag_i), modelmag_i, 0.0);
-    const ga_test detected_i = ga_lt(mag_i_in, 35.0);
+    const double mag_i_in = ga_select(ga_finite(modelmag_i), modelmag_i,
+          ga_select(ga_known(-modelmag_i) & ga_lt(-modelmag_i, -1e+39), 1000000.0, 0.0));
     const double mag_err_i_in = ga_select(ga_finite(modelmagerr_i), modelmagerr_i, 0.0);
     const ga_test has_err_i = ga_gt(mag_err_i_in, 1e-60);
     const double extinction_i_in = ga_select(ga_finite(extinction_i), extinction_i, -99.0);
     const double dered_i = mag_i_in - extinction_i_in;
     const double err_i = ga_select(has_err_i, mag_err_i_in, 0.034);
-    const double mag_z_in = ga_select(ga_finite(modelmag_z), modelmag_z, 0.0);
-    const ga_test detected_z = ga_lt(mag_z_in, 35.0);
+    const double mag_z_in = ga_select(ga_finite(modelmag_z), modelmag_z,
+          ga_select(ga_known(-modelmag_z) & ga_lt(-modelmag_z, -1e+39), 1000000.0, 0.0));
     const double mag_err_z_in = ga_select(ga_finite(modelmagerr_z), modelmagerr_z, 0.0);
     const ga_test has_err_z = ga_gt(mag_err_z_in, 1e-60);
     const double extinction_z_in = ga_select(ga_finite(extinction_z), extinction_z, -99.0);
     const double dered_z = mag_z_in - extinction_z_in;
     const double err_z = ga_select(has_err_z, mag_err_z_in, 0.086);
-    const ga_test is_galaxy = ga_finite(type) & ga_eq(type, 3.0);
+
+    // Terms of z_phot
     const double m_i_raw = dered_i - 19.5;
     const double m_i = ga_clamp(m_i_raw, -1.9, 0.5);
     const double c_u_g_raw = dered_u - dered_g - 1.6;
@@ -181,14 +187,6 @@ GA_INLINE annotate_result annotate(
     const double c_r_i = ga_clamp(c_r_i_raw, -0.41, 0.68);
     const double c_i_z_raw = dered_i - dered_z - 0.4;
     const double c_i_z = ga_clamp(c_i_z_raw, -1.17, 0.57);
-    const double axis1 = 0.18 + 2.76 * m_i;
-    const double axis2 = -0.14 + 0.5 * m_i + 0.82 * c_u_g;
-    const double axis3 = -0.11 + 0.25 * m_i + 0.03 * c_u_g + 4.14 * c_g_r;
-    const double axis4 = -0.22 - 0.47 * m_i + 0.05 * c_u_g - 0.56 * c_g_r + 7.4 * c_r_i;
-    const double axis5 = -0.21 + 0.01 * m_i - 0.03 * c_u_g - 0.43 * c_g_r - 0.9 * c_r_i
-        + 8.0 * c_i_z;
-    const double distance = axis1 * axis1 + axis2 * axis2 + axis3 * axis3 + axis4 * axis4
-        + axis5 * axis5;
     const double x_i = (m_i + 19.5) / 20.0;
     const double x_r = x_i + (c_r_i + 0.9) / 20.0;
     const double x_g = x_r + (c_g_r + 1.6) / 20.0;
@@ -203,6 +201,17 @@ GA_INLINE annotate_result annotate(
         + 1.59551 * x_u * x_u * x_g * x_z * x_z - 3.67213 * x_g * x_g * x_g * x_r * x_z
         + 13.5199 * x_i * x_z * x_z * x_z * x_z;
     const double z_fit = ga_clamp(z_fit_raw, 0.4, 0.699);
+
+    // Terms of z_phot_err
+    const double depth = dered_i - 20.0;
+    const double axis1 = 0.18 + 2.76 * m_i;
+    const double axis2 = -0.14 + 0.5 * m_i + 0.82 * c_u_g;
+    const double axis3 = -0.11 + 0.25 * m_i + 0.03 * c_u_g + 4.14 * c_g_r;
+    const double axis4 = -0.22 - 0.47 * m_i + 0.05 * c_u_g - 0.56 * c_g_r + 7.4 * c_r_i;
+    const double axis5 = -0.21 + 0.01 * m_i - 0.03 * c_u_g - 0.43 * c_g_r - 0.9 * c_r_i
+        + 8.0 * c_i_z;
+    const double distance = axis1 * axis1 + axis2 * axis2 + axis3 * axis3 + axis4 * axis4
+        + axis5 * axis5;
     const double cue7 = ga_abs(m_i);
     const double cue8 = ga_abs(c_u_g);
     const double cue9 = ga_abs(c_g_r);
@@ -218,7 +227,16 @@ GA_INLINE annotate_result annotate(
           - 0.03 * cue10 + 0.17 * cue11, -0.8, 2.2);
     const double z_width = ga_exp(log_gain) * ga_sqrt(0.00094
           + (noise_u * noise_u + noise_g * noise_g + noise_r * noise_r + noise_i * noise_i
-            + noise_z * noise_z));
+            + noise_z * noise_z)) * (1.0
+          + 1.2 * (ga_max(depth, 0.0) + 0.3 * ga_max(ga_sqrt(distance) - 4.79, 0.0)));
+
+    // Tests of the inputs and the range
+    const ga_test detected_u = ga_lt(mag_u_in, 35.0);
+    const ga_test detected_g = ga_lt(mag_g_in, 35.0);
+    const ga_test detected_r = ga_lt(mag_r_in, 35.0);
+    const ga_test detected_i = ga_lt(mag_i_in, 35.0);
+    const ga_test detected_z = ga_lt(mag_z_in, 35.0);
+    const ga_test is_galaxy = ga_finite(type) & ga_known(type) & ga_eq(type, 3.0);
     const ga_test z_in_reach = detected_u & detected_g & detected_r & detected_i & detected_z
         & ga_ge(m_i_raw, -2.14) & ga_le(m_i_raw, 1.0) & ga_ge(c_u_g_raw, -5.12)
         & ga_le(c_u_g_raw, 6.35) & ga_ge(c_g_r_raw, -1.43) & ga_le(c_g_r_raw, 1.86)
@@ -234,11 +252,14 @@ GA_INLINE annotate_result annotate(
           & ga_ge(m_i_raw, -1.9) & ga_le(m_i_raw, 0.5) & ga_ge(c_u_g_raw, -4.27)
           & ga_le(c_u_g_raw, 4.57) & ga_ge(c_g_r_raw, -0.96) & ga_le(c_g_r_raw, 1.62)
           & ga_ge(c_r_i_raw, -0.41) & ga_le(c_r_i_raw, 0.68) & ga_ge(c_i_z_raw, -1.17)
-          & ga_le(c_i_z_raw, 0.57) & ga_le(distance, 22.9) & ga_ge(z_fit_raw, 0.4)
-          & ga_le(z_fit_raw, 0.699)) | ga_gt(ga_select(z_in_reach, 0.0, 1.0), 0.0);
-    const double z_bits = ga_select(z_complete, ga_select(z_inside, 0.0, 4.0)
-          + ga_select(z_in_reach, 0.0, 8.0) + ga_select(is_galaxy, 0.0, 16.0), 1.0);
+          & ga_le(c_i_z_raw, 0.57) & ga_ge(depth, -1.9) & ga_le(depth, 0.0) & ga_le(distance, 22.9)
+          & ga_ge(z_fit_raw, 0.4) & ga_le(z_fit_raw, 0.699))
+        | ga_gt(ga_select(z_in_reach, 0.0, 1.0), 0.0);
+    const double z_bits = ga_select(is_galaxy,
+          ga_select(z_complete, ga_select(z_inside, 0.0, 4.0) + ga_select(z_in_reach, 0.0, 8.0),
+            1.0), 16.0);
     const ga_test z_usable = z_complete & z_in_reach & is_galaxy;
+
     annotate_result result;
     result.z_phot = ga_select(z_usable, z_fit, NAN);
     result.z_phot_err = ga_select(z_usable, z_width, NAN);

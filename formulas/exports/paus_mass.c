@@ -1,11 +1,11 @@
 // Written by galaxy-annotator 0.1.0.
-// Mass formula paus-mass (linear, id 801ab482868b)
+// Mass formula paus-mass (linear, id 9651a3654cae)
 //   Caution: Two parts are not the paper's: the digits before the decimal point of its constants
 //       were inferred, and the line between red and blue was fitted to DESI and SCOTCH galaxies. It
 //       is for CFHT MegaCam filters.
 //   Population: A GALFORM mock of PAUS with observational errors: i < 24 and z < 2.
-//   Limits: It comes from a simulation. The error is the paper's scatter on its mock. The range is
-//       that of SDSS and SCOTCH galaxies. The paper's masses, in solar masses / h, are converted.
+//   Limits: It comes from a simulation. The range is that of SDSS and SCOTCH galaxies. The paper's
+//       masses, in solar masses / h, are converted.
 //   Credit: Kumar et al. (2025), arXiv:2512.13389, section 4.4.
 //   Magnitudes: ordinary AB magnitudes in u, g, r, i; as in the training table
 //   Masses: log10 solar masses; H0 67.77, Omega_m 0.307, IMF kennicutt; trained on the GALFORM mock
@@ -17,6 +17,9 @@
 // Reads
 //   magnitude: u=u, g=g, r=r, i=i
 //   redshift: Z_B
+//   no error columns: the error estimates do without them
+// Units
+//   magnitude: AB magnitudes
 // Gives
 //   log_mstar: log10 of the stellar mass in solar masses
 //   log_mstar_err: 68% half-width of the mass in dex
@@ -60,6 +63,7 @@ GA_INLINE double ga_double(uint64_t b) { double x; memcpy(&x, &b, sizeof x); ret
 GA_INLINE uint64_t ga_size(double x) { return ga_bits(x) & (GA_TRUE >> 1); }
 GA_INLINE ga_test ga_is(int flag) { return 0 - (uint64_t)(flag != 0); }
 GA_INLINE ga_test ga_finite(double x) { return 0 - ((ga_size(x) - ga_bits(1e+39)) >> 63); }
+GA_INLINE ga_test ga_known(double x) { return ((UINT64_C(0x7ff0000000000000) - ga_size(x)) >> 63) - 1; }
 GA_INLINE ga_test ga_ne(double a, double b) { return 0 - ((0 - ga_size(a - b)) >> 63); }
 GA_INLINE ga_test ga_lt(double a, double b) { return 0 - ((ga_bits(a - b) & (0 - ga_size(a - b))) >> 63); }
 GA_INLINE ga_test ga_gt(double a, double b) { return ga_lt(b, a); }
@@ -121,16 +125,18 @@ GA_INLINE annotate_result annotate(
     double i,  // i: i-band magnitude
     double z_b  // Z_B: redshift
 ) {
-    const double mag_u_in = ga_select(ga_finite(u), u, 0.0);
-    const ga_test detected_u = ga_lt(mag_u_in, 35.0);
-    const double mag_g_in = ga_select(ga_finite(g), g, 0.0);
-    const ga_test detected_g = ga_lt(mag_g_in, 35.0);
-    const double mag_r_in = ga_select(ga_finite(r), r, 0.0);
-    const ga_test detected_r = ga_lt(mag_r_in, 35.0);
-    const double mag_i_in = ga_select(ga_finite(i), i, 0.0);
-    const ga_test detected_i = ga_lt(mag_i_in, 35.0);
+    // The photometry
+    const double mag_u_in = ga_select(ga_finite(u), u,
+          ga_select(ga_known(-u) & ga_lt(-u, -1e+39), 1000000.0, 0.0));
+    const double mag_g_in = ga_select(ga_finite(g), g,
+          ga_select(ga_known(-g) & ga_lt(-g, -1e+39), 1000000.0, 0.0));
+    const double mag_r_in = ga_select(ga_finite(r), r,
+          ga_select(ga_known(-r) & ga_lt(-r, -1e+39), 1000000.0, 0.0));
+    const double mag_i_in = ga_select(ga_finite(i), i,
+          ga_select(ga_known(-i) & ga_lt(-i, -1e+39), 1000000.0, 0.0));
+
+    // Terms of log_mstar
     const double redshift_in = ga_select(ga_finite(z_b), z_b, 0.0);
-    const ga_test has_redshift = ga_gt(redshift_in, 0.0);
     const double z_dm = ga_clamp(redshift_in, 0.0001, 3.06);
     const double dm = 43.2289
         + 5.0 * ga_log10(z_dm * (1.0 + z_dm) / (1.0
@@ -139,16 +145,26 @@ GA_INLINE annotate_result annotate(
     const double u_mag = mag_u_in - dm + 0.845;
     const double i_mag = mag_i_in - dm + 0.845;
     const double g_r = mag_g_in - mag_r_in;
-    const double axis1 = -2.74 + 1.02 * (u_mag - i_mag);
-    const double axis2 = -0.18 - 2.02 * (u_mag - i_mag) + 6.67 * g_r;
-    const double axis3 = -3.86 + 2.04 * (u_mag - i_mag) - 3.32 * g_r + 3.58 * redshift_in;
-    const double distance = axis1 * axis1 + axis2 * axis2 + axis3 * axis3;
     const double valley = ga_min(0.55 + 2.8 * redshift_in, 1.26);
     const double red = 2.738 + 0.004 * u_mag + 0.811 * g_r - 0.334 * i_mag - 0.498 * redshift_in;
     const double blue = 3.524 + 0.209 * u_mag + 0.114 * g_r - 0.493 * i_mag
         + 0.195 * redshift_in;
     const double mass_fit = ga_select(ga_gt(g_r, valley), red, blue) + 0.169;
-    const double mass_width = ga_select(ga_gt(g_r, valley), 0.28, 0.34);
+
+    // Terms of log_mstar_err
+    const double own_error = ga_max(ga_select(ga_gt(g_r, valley), 0.28, 0.34), 0.0);
+    const double mass_width = ga_sqrt(own_error * own_error + 0.016900000000000002);
+
+    // Tests of the inputs and the range
+    const ga_test detected_u = ga_lt(mag_u_in, 35.0);
+    const ga_test detected_g = ga_lt(mag_g_in, 35.0);
+    const ga_test detected_r = ga_lt(mag_r_in, 35.0);
+    const ga_test detected_i = ga_lt(mag_i_in, 35.0);
+    const ga_test has_redshift = ga_lt(0.0, redshift_in) & ga_lt(redshift_in, 9.0);
+    const double axis1 = -2.74 + 1.02 * (u_mag - i_mag);
+    const double axis2 = -0.18 - 2.02 * (u_mag - i_mag) + 6.67 * g_r;
+    const double axis3 = -3.86 + 2.04 * (u_mag - i_mag) - 3.32 * g_r + 3.58 * redshift_in;
+    const double distance = axis1 * axis1 + axis2 * axis2 + axis3 * axis3;
     const ga_test mass_in_reach = detected_u & detected_g & detected_r & detected_i
         & ga_le(mag_i_in, 25.0) & ga_ge(u_mag, -28.17) & ga_le(u_mag, -8.52) & ga_ge(i_mag, -29.35)
         & ga_le(i_mag, -11.97) & ga_ge(g_r, -0.86) & ga_le(g_r, 2.65) & ga_le(redshift_in, 2.2)
@@ -162,6 +178,7 @@ GA_INLINE annotate_result annotate(
     const double mass_bits = ga_select(mass_complete, ga_select(mass_inside, 0.0, 4.0)
           + ga_select(mass_in_reach, 0.0, 8.0), 1.0);
     const ga_test mass_usable = mass_complete & mass_in_reach;
+
     annotate_result result;
     result.log_mstar = ga_select(mass_usable, mass_fit, NAN);
     result.log_mstar_err = ga_select(mass_usable, mass_width, NAN);

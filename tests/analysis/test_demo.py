@@ -13,7 +13,7 @@ from annotator.analysis.demo import unused_folder
 
 WITHOUT_EXTRAS = """
 import sys
-sys.modules.update(dict.fromkeys(["numba", "sklearn", "gplearn", "pyarrow", "h5py", "dask", "pandas"]))
+sys.modules.update(dict.fromkeys(["llvmlite", "sklearn", "gplearn", "pyarrow", "h5py", "dask", "pandas"]))
 from annotator.cli.main import main
 main()
 """
