@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--to", required=True, choices=["python", "c", "sql", "latex", "topcat"])
     parser.add_argument("-o", "--output", metavar="FILE", help="write here (default: standard output)")
     options.add_overwrite(parser)
-    options.add_formula_options(parser)
+    options.add_formula_options(parser, required=False)
     options.add_new_column_options(parser)
     options.add_where(parser)
     parser.add_argument(
@@ -43,7 +43,7 @@ def run(arguments: Namespace) -> None:
     from annotator.export.units import describe_units
 
     if arguments.output is not None:
-        check_writable(arguments.output, overwrite=arguments.overwrite, inputs=arguments.formulas)
+        check_writable(arguments.output, overwrite=arguments.overwrite, inputs=arguments.formulas or ())
     settings = ExportOptions(**options.gather(ExportOptions, arguments))
     program, text = export_program(arguments.formulas, arguments.to, settings)
     if arguments.output is None:
@@ -52,7 +52,7 @@ def run(arguments: Namespace) -> None:
     else:
         with whole_file(arguments.output, overwrite=arguments.overwrite) as temporary:
             temporary.write_bytes(text.encode(errors="surrogateescape"))
-    lines = []
+    lines = [] if arguments.formulas else [f"Formulas: {', '.join(f.name for f in program.formulas)}"]
     if arguments.to != "latex":
         lines += ["Columns read:", *(f"  {line}" for line in program.columns_read)]
         lines += ["Units expected:", *(f"  {line}" for line in describe_units(program)), *program.notes]

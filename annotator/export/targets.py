@@ -20,6 +20,7 @@ from annotator.formula.model import Formula
 from annotator.link.binding import bind
 from annotator.link.formulas import link
 from annotator.link.program import Output, Program
+from annotator.link.recognition import survey_formulas
 from annotator.link.request import Request, load_all
 from annotator.options import keywords, option, type_hints
 
@@ -51,16 +52,18 @@ class ExportOptions(Request):
 
 
 @keywords
-def export(formulas: Formulas, to: str, *, options: ExportOptions) -> str:
+def export(formulas: Formulas | None, to: str, *, options: ExportOptions) -> str:
     """Formulas as "python", "c", "sql", "latex" or "topcat". The options are those of the command."""
     return export_program(formulas, to, options)[1]
 
 
-def export_program(formulas: Formulas, to: str, request: ExportOptions) -> tuple[Program, str]:
-    """The program that the formulas make, and its text."""
+def export_program(formulas: Formulas | None, to: str, request: ExportOptions) -> tuple[Program, str]:
+    """The program that the formulas make, and its text. None stands for the built-ins of the survey."""
     if to not in TARGETS:
         raise InputError(f"cannot export to {to!r}: choose from {', '.join(TARGETS)}.")
     options = _writer_options(to, request)
+    if formulas is None:
+        formulas, request = _built_ins(to, request)
     program = _program(load_all(formulas), to, request)
     new = {output.name.lower() for output in program.outputs}
     if clashes := [name for name in request.keep or () if name.lower() in new]:
@@ -74,6 +77,20 @@ def export_program(formulas: Formulas, to: str, request: ExportOptions) -> tuple
         raise InputError(f"the formula's steps are nested too deeply to be written as {to}.") from None
     except TooLargeError as error:
         raise InputError(f"{error}: {_smaller(request)}.") from None
+
+
+def _built_ins(to: str, request: ExportOptions) -> tuple[Formulas, ExportOptions]:
+    """The formulas of the request's survey, as far as this export can hold them."""
+    formulas, request = survey_formulas(request, None)
+    if request.plain or to == "latex":
+        formulas = tuple({formula.quantity: formula for formula in reversed(formulas)}.values())
+    is_rubin = request.photometry is not None and request.photometry.survey in _RUBIN
+    if to == "sql" and is_rubin and request.dialect in (None, "qserv"):
+        # One SELECT holds one short formula: the mass if the redshifts are given, and else the redshift.
+        wanted = [formula for formula in formulas if formula.uses_distance == bool(request.redshift)]
+        if wanted and (name := next(_flat_built_ins(_program(wanted, to, request), request), None)):
+            return name, request
+    return formulas, request
 
 
 def _writer_options(to: str, request: ExportOptions) -> dict[str, Any]:

@@ -90,6 +90,14 @@ def test_a_query_for_rubin_is_flat_or_else_names_a_formula_that_is(cli):
     assert result.out.count("SELECT") > 1 and "Rubin refuses" in result.out and "-z-short" in result.err
 
 
+def test_a_survey_alone_exports_its_built_ins(cli):
+    result = cli("export", "--survey", "legacy", "--to", "sql", "--dialect", "postgres")
+    assert "Formulas: legacy-" in result.err and "AS z_phot," in result.out and "AS log_mstar," in result.out
+    result = cli("export", "--survey", "rubin", "--to", "sql")
+    assert "Formulas: lsst-dc2-z-short\n" in result.err and result.out.count("SELECT") == 1
+    assert "with -f" in cli("export", "--to", "c", check=False).refusal()
+
+
 def test_sub_selects_are_few_indented_and_commented():
     lines = REDSHIFT.export("sql", dialect="postgres", outputs="z_phot").splitlines()
     places = [place for place, line in enumerate(lines) if line.lstrip().startswith("SELECT")]
