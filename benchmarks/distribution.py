@@ -66,10 +66,15 @@ def distribution_scores(parameters, value, error, z):
     }
 
 
+def column_of(formula, table, band):
+    wanted = formula.photometry[0].column("mag", band).lower()
+    return next(name for name in table.colnames if name.lower() == wanted)
+
+
 def measure(formula, test, target):
     columns = formula.predict(test, pdf=True)
     flag, z = columns["z_phot_flag"], np.asarray(test[target], float)
-    valid = flag & (1 | 64) == 0
+    valid = (flag & (1 | 64) == 0) & (np.asarray(test[column_of(formula, test, formula.reference)]) < 90)
     rows = valid & np.isfinite(columns["z_phot"])
     parameters = calibration.mixture_of(
         {name: columns[f"z_phot_{name}"][rows] for name in formula.mixture_steps}
@@ -88,8 +93,7 @@ def without_each_band(formula, train, test, target, seed):
         fewer = photometry.with_bands([other for other in photometry.bands if other != band])
         rival = annotator.train_redshift(train, target=target, photometry=fewer, seed=seed).predict(test)
         hidden = test.copy()
-        (column,) = (name for name in test.colnames if name.lower() == photometry.column("mag", band).lower())
-        hidden[column] = np.nan
+        hidden[column_of(formula, test, band)] = np.nan
         value, error, _ = formula.predict(hidden).values()
         rows = np.isfinite(value + rival["z_phot"])
         own, other = (nmad(((found - z) / (1 + z))[rows]) for found in (value, rival["z_phot"]))
