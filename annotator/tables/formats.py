@@ -151,7 +151,7 @@ def _declared_format(path: Path) -> Format:
     if gzipped := start.startswith(b"\x1f\x8b"):
         with reading(path, "gzip"), open_input(path) as stream:
             start = stream.read(_SIGNATURE_BYTES)
-    start = start.removeprefix(b"\xef\xbb\xbf").lstrip()
+    start = start.removeprefix(b"\xef\xbb\xbf").lstrip().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not start:
         raise InputError(f"{path} is empty.")
     if start.startswith(b"<") and re.search(rb"(?i)<(!doctype )?html", start[:256]):
@@ -161,9 +161,10 @@ def _declared_format(path: Path) -> Format:
     found = next((kind for kind in FORMATS if kind.signature and re.match(kind.signature, start)), None)
     if found and gzipped and not found.can_be_gzipped:
         raise InputError(f"{path} is gzipped {found.name}, which cannot be read in place: gunzip it first.")
-    # A signature may be damaged or, in HDF5, follow a user block: the named format's reader has the say.
+    # A signature may be damaged, follow HDF5's user block or lie in a long header: the named reader decides.
     named = _BY_SUFFIX.get(_suffix(path), TEXT)
-    return found or (TEXT if named.delimiters or named.passes_for_text else named)
+    is_text = named.delimiters or (named.passes_for_text and not start.startswith((b"|", b"\\")))
+    return found or (TEXT if is_text else named)
 
 
 def open_tables(

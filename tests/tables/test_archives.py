@@ -65,6 +65,7 @@ DOWNLOADS = {
     "irsa.tbl": (IPAC, {"format": "ipac"}),
     "irsa.txt": (IPAC.split("\n", 2)[2], {"format": "ipac"}),
     "journal.txt": (MRT, {"format": "mrt"}),
+    "windows.mrt": (MRT.replace("\n", "\r\n"), {"format": "mrt"}),
     "eazy.cat": ("# id g r i\n# id F1 F2 F3\n" + rows("{} {} {} {}"), {"format": "commented_header"}),
     "units.dat": ("# id g r i\n# - mag mag mag\n" + rows("{} {} {} {}"), {"format": "commented_header"}),
     "tabs.dat": (

@@ -240,7 +240,13 @@ def test_the_last_row_of_text_settles_a_type(tmp_path, late, kind):
 
 
 @pytest.mark.parametrize(
-    "cells", [["1.5"] * 900 + [str(10**17 + 1)], [str(10**17 + 1)] * 900 + ["1.5"], ["1.5"] * 900 + ["-01.5"]]
+    "cells",
+    [
+        ["1.5"] * 900 + [str(10**17 + 1)],
+        [str(10**17 + 1)] * 900 + ["1.5"],
+        ["1.5"] * 900 + ["-01.5"],
+        [f"{10**17 + 1}.0"],
+    ],
 )
 def test_text_that_a_float_would_change_stays_text(tmp_path, cells):
     (tmp_path / "a.csv").write_text("id,g,r,i\n" + "".join(f"{cell},21.5,20,19.5\n" for cell in cells))

@@ -25,8 +25,8 @@ _LOGICALS = ["true", "t", "false", "f"]
 _LIKE_A_NUMBER = r"^[-+−]?([.,]?\d[-+\d.,ed %]*|inf|infinity)$"
 _INTEGER = r"^[-+]?(0|[1-9]\d*)$"
 #: A leading zero, or an integer that a double would round.
-_IDENTIFIER = r"^[-+]?(0\d|\d{16,}$)"
-_WHOLE_IDENTIFIER = r"^[-+]?(0\d+|\d{16,})$"
+_IDENTIFIER = r"^[-+]?(0\d|\d{16,}\.?0*$)"
+_WHOLE_IDENTIFIER = r"^[-+]?(0\d+|\d{16,}\.?0*)$"
 _CACHED_BYTES = 1 << 18
 _FAILURES = (ValueError, TypeError, OverflowError)
 

@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,8 @@ _RULE = re.compile(r"[-=]{7,}\s*")
 
 
 def _lines(path: Path, kind: str) -> list[str]:
-    return re.split(r"\r?\n", read_whole(path, kind).decode("utf-8-sig", "surrogateescape").rstrip("\r\n"))
+    lines = read_whole(path, kind).removeprefix(BOM_UTF8).splitlines()
+    return [line.decode(errors="surrogateescape") for line in lines if line.strip()]
 
 
 def _parsed(lines: list[str], kind: str) -> Table:
@@ -110,7 +112,7 @@ def annotate_mrt(table: MemoryTable, additions: Additions, target: Target) -> No
     lines, expected = _lines(table.path, "MRT"), table.data.copy(copy_data=False)
     heading = next(n for n, line in enumerate(lines) if line.strip().lower().startswith("byte-by-byte"))
     rules = [n for n, line in enumerate(lines) if n > heading and _RULE.fullmatch(line)]
-    rows = [line for line in lines[rules[-1] + 1 :] if line.strip()]
+    rows = lines[rules[-1] + 1 :]
     ends = (re.match(r"\s*(?:\d+\s*-)?\s*(\d+)\s+[AIFE]\d", line) for line in lines[rules[1] : rules[2]])
     width = max([*map(len, rows), *(int(end[1]) for end in ends if end)])
     rows, described = [row.ljust(width) for row in rows], []
