@@ -190,6 +190,8 @@ def shaped(elements: pa.Array, shape: Sequence[int]) -> pa.Array:
 
 def without_nan(array: pa.Array) -> pa.Array:
     """The array with null in place of NaN."""
+    if pa.types.is_fixed_size_list(array.type) and not array.null_count:
+        return shaped(without_nan(array.flatten()), (len(array), array.type.list_size))
     if array.type in (pa.float32(), pa.float64()):
         is_nan = pc.is_nan(array)
         return pc.if_else(is_nan, None, array) if is_nan.true_count else array

@@ -106,7 +106,7 @@ class MemoryTable(Marked):
         return columns if keep is None else {name: columns[name] for name in keep}
 
     def with_columns(
-        self, new: Mapping[str, Array], keep: Sequence[str] | None, provenance: Provenance | None = None
+        self, new: Mapping[str, Array], keep: Sequence[str] | None, provenance: Provenance
     ) -> Any:
         """A table of the same kind: the columns to keep, or all, then the new ones, and their record."""
         data = self.data
@@ -119,8 +119,7 @@ class MemoryTable(Marked):
             return self._kept(keep) | dict(new)
         result = data[list(self._kept(keep))]
         result.add_columns(list(new.values()), names=list(new), copy=False)
-        if provenance is not None:
-            result.meta = with_cards(self.meta, provenance.cards(self.meta, keep))
+        result.meta = with_cards(self.meta, provenance.cards(self.meta, keep))
         return result
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import tracemalloc
 
 import fitsio
 import h5py
@@ -307,3 +308,31 @@ def test_a_column_that_would_change_is_refused_by_name(tmp_path, values, suffix)
     with pytest.raises(InputError, match="column odd holds"):
         converted(tmp_path, {"odd": values}, suffix)
     assert converted(tmp_path, {"odd": values}, suffix, keep=["g"]).exists()
+
+
+def test_ecsv_with_commas_masks_and_a_row_of_nulls(tmp_path):
+    first = np.arange(ROWS) == 0
+    table = Table({name: MaskedColumn(values, mask=first) for name, values in GALAXIES.items()})
+    for method in ("null_value", "data_mask"):
+        table.write(tmp_path / "a.ecsv", delimiter=",", serialize_method=method, overwrite=True)
+        for name in ("b.ecsv", "b.fits"):
+            annotate(tmp_path / "a.ecsv", REDSHIFT, tmp_path / name, keep=["g"], overwrite=True)
+            found = Table.read(tmp_path / name)
+            assert found["g"].tolist() == table["g"].tolist() and list(found["z_phot_flag"]) == list(first)
+
+
+def test_units_are_written_as_fits_spells_them(tmp_path):
+    write_table(Table({"flux": Column([1.0], unit="1e-17 W / m2")}), tmp_path / "a.fits")
+    assert fitsio.read_header(tmp_path / "a.fits", 1)["TUNIT1"] == "10**-17 W m-2"
+
+
+def test_one_long_cell_does_not_pad_the_others(tmp_path, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 1 << 20)
+    (tmp_path / "a.csv").write_text(
+        "g,r,i,note\n" + "21.5,20,19.5,a\n" * 20_000 + "21.5,20,19.5," + "x" * 5000
+    )
+    tracemalloc.start()
+    annotate(tmp_path / "a.csv", REDSHIFT, tmp_path / "b.parquet", where="note == 'a'")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6 and len(pq.read_table(tmp_path / "b.parquet")["note"][-1].as_py()) == 5000

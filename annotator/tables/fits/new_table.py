@@ -2,7 +2,9 @@
 
 import math
 import tempfile
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
@@ -53,7 +55,7 @@ class _Encoder:
             "TDIM": f"({','.join(map(str, axes))})" if needs_axes else None,
             "TNULL": self.null,
             "TZERO": self.zero,
-            "TUNIT": cell.notes.get("unit"),
+            "TUNIT": _in_fits_syntax(cell.notes.get("unit", "")),
             "TCOMM": cell.notes.get("description"),
             "TUCD": cell.notes.get("ucd"),
         }
@@ -78,6 +80,17 @@ class _Encoder:
         starts = heap.tell() + (np.cumsum(counts) - counts) * self.element.itemsize
         heap.write(values.astype(self.element).tobytes())
         return np.column_stack([counts, starts])
+
+
+def _in_fits_syntax(unit: str) -> str:
+    """A unit that FITS does not know, such as the nanomaggy, stays as it is."""
+    if not unit or unit.isalpha():
+        return unit
+    from astropy.units import Unit
+
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+        return str(Unit(unit).to_string("fits"))
+    return unit
 
 
 def write_table(batches: Batches, target: Target) -> None:

@@ -55,7 +55,8 @@ class EcsvTable(TextTable):
             raise InputError(
                 f"line {number + 1} of {self.label} does not name the columns that its header lists."
             )
-        return Head(list(self._declared), delimiter, lines=number + 1, notes=astropy_meta.notes(self.header))
+        notes = astropy_meta.notes(self.header)
+        return Head(list(self._declared), delimiter, lines=number + 1, has_null_rows=True, notes=notes)
 
     @cached_property
     def meta(self) -> Mapping[str, Any]:

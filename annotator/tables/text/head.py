@@ -37,6 +37,8 @@ class Head:
     under: Sequence[Sequence[str]] = ()
     #: Whether the columns are numbered in comments, as SExtractor has them.
     is_numbered: bool = False
+    #: Whether a row of nothing but delimiters is one of nulls, and not a spreadsheet's leftover.
+    has_null_rows: bool = False
     #: By column, its unit and description.
     notes: dict[str, Any] = field(default_factory=dict)
 

@@ -233,7 +233,7 @@ def _records(text: str, stream: Any, number: int, head: Head, label: str) -> tup
 
 
 def _without_blanks(lines: pa.Array, numbers: Array, has_quotes: bool, head: Head, label: str) -> Lines:
-    blanks = f" \t\n{head.delimiter}"
+    blanks = " \t\n" + head.delimiter * (not head.has_null_rows)
     _, offsets, data = lines.buffers()
     initials = np.frombuffer(data, np.uint8)[np.frombuffer(offsets, np.int32)[: len(lines)]]
     if not np.isin(initials, list(f"#{blanks}".encode())).any():
