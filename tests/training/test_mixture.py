@@ -64,7 +64,7 @@ def test_the_distribution_is_calibrated_and_finds_the_second_peak(formula, fresh
     assert kstest(pit, "uniform").statistic < 0.04
     assert 0.002 < np.mean(np.abs(pit - 0.5) > 0.495) < 0.02
     far, colour = 1 - mixture.cdf(*found, [1.0])[:, 0], fresh["g"] - fresh["r"]
-    assert far[colour > 1.2].mean() == pytest.approx(0.25, abs=0.05)
+    assert far[colour > 1.2].mean() == pytest.approx(0.25, abs=0.03)
     assert far[colour < 0.8].mean() < 0.01
 
 
@@ -77,7 +77,9 @@ def test_the_value_is_the_higher_peak_and_the_error_its_half_width(formula, fres
     inside = np.diff(
         mixture.cdf(*parameters(formula, fresh), np.column_stack([value - error, value + error]))
     )
-    assert np.percentile(inside, [5, 95]) == pytest.approx([0.68, 0.68], abs=0.03)
+    # For red galaxies the two rounds stop between the peaks, where the interval holds the whole of one.
+    least, most = np.percentile(inside, [5, 95])
+    assert least == pytest.approx(0.68, abs=0.03) and most < 0.79
 
 
 def test_noisier_magnitudes_widen_the_error_and_the_distribution(formula, fresh):

@@ -70,7 +70,10 @@ class Distillation:
             schedule = _schedule(PILOT_EFFORT, galaxies, 0.025)
             self.mixture = descend(start, scaling, rows, schedule, self.rng, self.progress)
         if self.risk is None:
-            self.risk = scatter(self.mixture) / scaling.unit * (TYPICAL_GALAXIES / galaxies) ** 0.5
+            # The mean of two sharp peaks misses both, which is no sign of a noisy target.
+            about_peak = scatter(replace(self.mixture, kernel=KERNELS[0]._replace(core=0.0)))
+            noise = min(scatter(self.mixture), 1.5 * about_peak)
+            self.risk = noise / scaling.unit * (TYPICAL_GALAXIES / galaxies) ** 0.5
         if self.risk < LEAST_RISK:
             schedule = _schedule(DIRECT_EFFORT, galaxies, 0.015)
         else:
