@@ -13,7 +13,8 @@ from annotator.analysis.demo import unused_folder
 
 WITHOUT_EXTRAS = """
 import sys
-sys.modules.update(dict.fromkeys(["llvmlite", "sklearn", "gplearn", "pyarrow", "h5py", "dask", "pandas"]))
+extras = "llvmlite sklearn gplearn h5py dask pandas scipy bagpipes speclite rail"
+sys.modules.update(dict.fromkeys(extras.split()))
 from annotator.cli.main import main
 main()
 """
