@@ -1,4 +1,4 @@
-"""The mock's galaxies: how many there are of each mass, and what light they give.
+"""The plain mock's galaxies: how many there are of each mass, and what light they give.
 
 A galaxy is a mix of old and young stars behind a screen of dust. The spectra are sketches with the
 features that broad bands see (the 4000 Å and Balmer breaks), not the output of a population model.
@@ -6,6 +6,7 @@ Nothing evolves, so every change with redshift comes from distance and from the 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -22,6 +23,7 @@ MASSES = (7.0, 12.4)
 REDSHIFTS = (0.005, 1.2)
 #: Top-hat filters, from and to, in Å.
 FILTERS = {"u": (3250, 3850), "g": (4000, 5400), "r": (5500, 6900), "i": (6950, 8300), "z": (8350, 9600)}
+SELECTION_BAND = "i"
 #: Deviates end here, so that every mass has a brightest possible galaxy.
 WIDEST_DEVIATE = 2.5
 DEVIATES = 3 + len(FILTERS)
@@ -64,6 +66,14 @@ class Galaxies:
         """K in m = M + DM + K, with M in the same band at rest."""
         return self._less_modulus(band, self.z) - self._less_modulus(band, np.zeros_like(self.z))
 
+    def truth(self) -> dict[str, Array]:
+        return {
+            "z_true": self.z,
+            "log_mstar_true": self.log_mass,
+            "is_red": self.is_red.astype(np.int16),
+            "kcorr_i": self.k_correction(SELECTION_BAND),
+        }
+
     def _less_modulus(self, band: str, shift: FloatArray) -> FloatArray:
         youth, clearness, light = self.deviates[:3]
         own = self.deviates[3 + list(FILTERS).index(band)]
@@ -76,6 +86,48 @@ class Galaxies:
         old_flux, young_flux = (_look_up(table, shift) for table in _fluxes(band))
         flux = old_flux + young * (young_flux - old_flux)
         return np.asarray(-POGSON * np.log(flux) - 2.5 * self.log_mass + dust - 0.15 * light - 0.035 * own)
+
+
+class Lightcone:
+    """Cells of redshift, mass and population, without those whose galaxies are all too faint to be seen."""
+
+    def __init__(self, faintest: float) -> None:
+        self._z = np.geomspace(*REDSHIFTS, 400)
+        masses, self._mass_step = np.linspace(*MASSES, 540, endpoint=False, retstep=True)
+        grids: Sequence[Array] = np.meshgrid(
+            np.arange(len(self._z) - 1), masses, [False, True], indexing="ij"
+        )
+        shell, mass, red = (grid.ravel() for grid in grids)
+        best = Galaxies(self._z[shell], mass + self._mass_step, red, np.full((DEVIATES, 1), WIDEST_DEVIATE))
+        visible = best.magnitude(SELECTION_BAND) < faintest + 0.02
+        self._shell: Array = shell[visible]
+        self._mass, self._red = mass[visible], red[visible]
+        middle = self._mass + self._mass_step / 2
+        share = red_fraction(middle)
+        counts = np.diff(COSMOLOGY.volume(self._z))[self._shell] * schechter(middle) * self._mass_step
+        self._running = np.cumsum(counts * np.where(self._red, share, 1 - share))
+        #: Galaxies in these cells, for each square degree.
+        self.density = float(self._running[-1])
+
+    def draw(self, count: int, rng: np.random.Generator) -> Galaxies:
+        # Searching in order is far kinder to the cache.
+        cell = rng.permutation(np.searchsorted(self._running, np.sort(rng.random(count)) * self.density))
+        shell = self._shell[cell]
+        z = self._z[shell] + rng.random(count) * np.diff(self._z)[shell]
+        deviates = np.clip(rng.standard_normal((DEVIATES, count)), -WIDEST_DEVIATE, WIDEST_DEVIATE)
+        return Galaxies(z, self._mass[cell] + self._mass_step * rng.random(count), self._red[cell], deviates)
+
+    @property
+    def cards(self) -> dict[str, tuple[str | float, str]]:
+        return {
+            "LOGMKNEE": (KNEE, "Schechter function: log10(M*/Msun)"),
+            "ALPHA": (SLOPE, "Schechter function: low-mass slope"),
+            "PHISTAR": (DENSITY, "[Mpc-3] Schechter function: normalisation"),
+            "LOGMMIN": (MASSES[0], "lowest log10(M/Msun)"),
+            "LOGMMAX": (MASSES[1], "highest log10(M/Msun)"),
+            "ZMIN": (REDSHIFTS[0], "lowest redshift"),
+            "ZMAX": (REDSHIFTS[1], "highest redshift"),
+        }
 
 
 def _grid() -> FloatArray:
