@@ -10,10 +10,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from annotator.formula.model import Formula
-from annotator.formulas import gallery, learned, paper, published
+from annotator.formulas import gallery, learned, paper, published, simulated
 
 FOLDER = Path(__file__).parent
-RECIPES: dict[str, Callable[[Path], Formula]] = {**learned.RECIPES, **paper.RECIPES, **published.RECIPES}
+RECIPES: dict[str, Callable[[Path], Formula]] = {
+    **learned.RECIPES,
+    **paper.RECIPES,
+    **published.RECIPES,
+    **simulated.RECIPES,
+}
 
 
 def build(name: str, data: Path) -> Formula:
