@@ -13,8 +13,12 @@ from annotator.analysis.demo import unused_folder
 
 WITHOUT_EXTRAS = """
 import sys
-extras = "llvmlite sklearn gplearn h5py dask pandas scipy bagpipes speclite rail"
-sys.modules.update(dict.fromkeys(extras.split()))
+class WithoutPandas:
+    def find_spec(name, *_):
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, WithoutPandas)
+sys.modules.update(dict.fromkeys("llvmlite sklearn gplearn h5py dask scipy bagpipes speclite rail".split()))
 from annotator.cli.main import main
 main()
 """
