@@ -1,6 +1,7 @@
 """What happened to the rows of a run."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -44,6 +45,15 @@ class Tally:
 
     def galaxies(self, column: str) -> int:
         return self.rows - self.flagged(column, Flag.UNSELECTED)
+
+
+def remaining(reasons: Mapping[str, Array], left_out: Counter[str]) -> Array:
+    """The rows to which no reason applies. Each of the others is counted under the first that does."""
+    dropped: Array = np.zeros((), bool)
+    for reason, applies in reasons.items():
+        left_out[reason] += int(np.count_nonzero(applies & ~dropped))
+        dropped = dropped | applies
+    return ~dropped
 
 
 @cache

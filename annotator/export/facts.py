@@ -1,32 +1,11 @@
 """What a WHERE clause guarantees: its conditions, with the bounds on each quantity merged."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
 
 from annotator.formula.expression import LARGEST, Expr, Op, apply
+from annotator.formula.spans import Bounds
 
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-
-
-class Bounds(NamedTuple):
-    low: float = -math.inf
-    high: float = math.inf
-    open_low: bool = False
-    open_high: bool = False
-
-    def meet(self, other: "Bounds") -> "Bounds":
-        low, open_low = max((self.low, self.open_low), (other.low, other.open_low))
-        high, open_high = max((-self.high, self.open_high), (-other.high, other.open_high))
-        return Bounds(low, -high, open_low, open_high)
-
-    def conditions(self, x: Expr) -> list[Expr]:
-        if self.low == self.high and not (self.open_low or self.open_high):
-            return [Op("==", (x, self.low))]
-        if math.isfinite(self.high - self.low) and not (self.open_low or self.open_high):
-            return [Op("between", (x, self.low, self.high))]
-        sides = ((">" if self.open_low else ">=", self.low), ("<" if self.open_high else "<=", self.high))
-        return [Op(operator, (x, limit)) for operator, limit in sides if math.isfinite(limit)]
 
 
 def as_bounds(test: Expr) -> tuple[Expr, Bounds] | None:

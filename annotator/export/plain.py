@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from annotator.errors import InputError
-from annotator.export.facts import Bounds, Facts, as_bounds, conjuncts
+from annotator.export.facts import Facts, as_bounds, conjuncts
 from annotator.export.rewrite import graft
 from annotator.export.selection import requiring
-from annotator.export.spans import span
 from annotator.formula.expression import Expr, Op, apply, names, substitute
+from annotator.formula.spans import Bounds, span
 from annotator.formula.steps import Step
 from annotator.link.program import Output, Program
 

@@ -1,7 +1,7 @@
 """Straight-line programs: named steps, each an expression of inputs and earlier steps."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -74,6 +74,11 @@ class Builder:
 
     def let(self, hint: str, template: str, /, **values: Expr) -> Expr:
         return self.add(hint, fill(template, **values))
+
+
+def renamed(steps: Iterable[Step], new: Mapping[str, str]) -> list[Step]:
+    """The steps with these names replaced, where they are defined and where they are used."""
+    return [Step(new.get(step.name, step.name), substitute(step.expr, new), step.range) for step in steps]
 
 
 def needed(steps: Sequence[Step], results: Iterable[Expr]) -> tuple[tuple[Step, ...], set[str]]:

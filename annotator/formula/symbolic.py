@@ -1,8 +1,8 @@
 """Formulas in sympy. Every number becomes the exact fraction that its digits spell, so none is rounded."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from itertools import product
 from typing import Any
 
 import sympy
@@ -10,16 +10,13 @@ import sympy
 from annotator.errors import InputError
 from annotator.formula.expression import LARGEST, Expr, Op, apply, substitute, walk
 from annotator.formula.model import Formula, uncentred
+from annotator.formula.spans import Bounds, span, span_of
 from annotator.formula.steps import Step, needed
 
 #: A galaxy is taken to be no nearer than this, where trained formulas hold their distance modulus.
 LOWEST_REDSHIFT = 1e-4
 #: Every use of a step repeats it, so layers multiply. sympy cannot work with more than this.
 MOST_SYMBOLS = 300_000
-Interval = tuple[float, float]
-_ANYTHING = (-LARGEST, LARGEST)
-#: These are monotonic in each argument, so their extremes lie at the corners of the arguments' intervals.
-_MONOTONIC = ("+", "-", "*", "neg", "sqrt", "min", "max", "clamp")
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "+": operator.add,
@@ -88,43 +85,33 @@ def to_sympy(formula: Formula, *, steps: bool = False) -> Any:
 
 def inside_range(steps: Sequence[Step], known: Mapping[str, Expr]) -> list[Step]:
     """The steps with the known values put in, and without the limits that no unflagged galaxy reaches."""
-    bounds: dict[str, Interval] = {"redshift": (LOWEST_REDSHIFT, LARGEST)}
-    stated = {}
+    bounds, stated = {"redshift": Bounds(LOWEST_REDSHIFT)}, {}
     for step in steps:
         if step.range:
             low, high = step.range.low, step.range.high
-            stated[step.name] = (-LARGEST if low is None else low, LARGEST if high is None else high)
+            own = stated[step.name] = Bounds(
+                -math.inf if low is None else low, math.inf if high is None else high
+            )
             inner, centre = uncentred(step.expr)
             if isinstance(inner, str):
-                shifted = (stated[step.name][0] + centre, stated[step.name][1] + centre)
-                bounds[inner] = _overlap(bounds.get(inner, _ANYTHING), shifted)
+                bounds[inner] = bounds.get(inner, Bounds()).meet(Bounds(own.low + centre, own.high + centre))
     kept = []
     for step in steps:
-        expr, interval = _unlimited(substitute(step.expr, known), bounds)
-        bounds[step.name] = _overlap(interval, stated.get(step.name, _ANYTHING))
+        expr, reach = _unlimited(substitute(step.expr, known), bounds)
+        bounds[step.name] = reach.meet(stated.get(step.name, Bounds()))
         kept.append(Step(step.name, expr, step.range))
     return kept
 
 
-def _overlap(first: Interval, second: Interval) -> Interval:
-    return max(first[0], second[0]), min(first[1], second[1])
-
-
-def _unlimited(expr: Expr, bounds: Mapping[str, Interval]) -> tuple[Expr, Interval]:
-    """The expression without idle limits, and an interval that holds its value."""
+def _unlimited(expr: Expr, bounds: Mapping[str, Bounds]) -> tuple[Expr, Bounds]:
+    """The expression without idle limits, and bounds on its value."""
     if not isinstance(expr, Op):
-        return expr, bounds.get(expr, _ANYTHING) if isinstance(expr, str) else (expr, expr)
+        return expr, span(expr, bounds)
     parts = [_unlimited(arg, bounds) for arg in expr.args]
-    args, intervals = zip(*parts, strict=True)
-    if expr.name == "clamp" and intervals[1][1] <= intervals[0][0] and intervals[0][1] <= intervals[2][0]:
-        return parts[0]
-    if expr.name in ("min", "max"):
-        lower, upper = sorted(parts, key=lambda part: part[1])
-        if lower[1][1] <= upper[1][0]:
-            return lower if expr.name == "min" else upper
-    if expr.name not in _MONOTONIC:
-        return apply(expr.name, *args), _ANYTHING
-    if expr.name == "sqrt":
-        intervals = (tuple(max(edge, 0.0) for edge in intervals[0]),)
-    corners: list[Any] = [apply(expr.name, *map(float, corner)) for corner in product(*intervals)]
-    return apply(expr.name, *args), _overlap((min(corners), max(corners)), _ANYTHING)
+    reaches = [reach for _, reach in parts]
+    match expr.name, reaches:
+        case "clamp", [x, low, high] if low.high <= x.low and x.high <= high.low:
+            return parts[0]
+        case "min" | "max", [a, b] if a.high <= b.low or b.high <= a.low:
+            return parts[(a.high <= b.low) == (expr.name == "max")]
+    return apply(expr.name, *(arg for arg, _ in parts)), span_of(expr, reaches)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from annotator.errors import InputError
-from annotator.formula.expression import apply, substitute
+from annotator.formula.expression import apply
 from annotator.formula.model import Formula
 from annotator.formula.quantity import REDSHIFT
-from annotator.formula.steps import Step
+from annotator.formula.steps import Step, renamed
 from annotator.options import keywords
 from annotator.science.metrics import SCORES_WITH_UNIT, property_of
 from annotator.science.targets import property_values
@@ -65,9 +65,9 @@ def train_property(table: Any, *, options: PropertyOptions) -> Formula:
 def _multiplied(formula: Formula, factor: float) -> Formula:
     if factor == 1:
         return formula
-    renamed = {name: f"scaled_{name}" for name in ("value", "error")}
-    steps = [Step(renamed.get(s.name, s.name), substitute(s.expr, renamed), s.range) for s in formula.steps]
-    steps += [Step(name, apply("*", factor, scaled)) for name, scaled in renamed.items()]
+    scaled = {name: f"scaled_{name}" for name in ("value", "error")}
+    steps = renamed(formula.steps, scaled)
+    steps += [Step(name, apply("*", factor, step)) for name, step in scaled.items()]
     scores = {
         name: score * (factor if name in SCORES_WITH_UNIT else 1) for name, score in formula.scores.items()
     }

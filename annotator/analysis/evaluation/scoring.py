@@ -1,6 +1,7 @@
 """Scoring formulas, or a column of estimates, on a table whose true values are known."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from annotator.arrays import Array, FloatArray
 from annotator.catalogue.annotation import Annotation
 from annotator.catalogue.job import Job, JobOptions
 from annotator.catalogue.reading import Reader
+from annotator.catalogue.tally import remaining
 from annotator.errors import InputError
 from annotator.formula.file import Formulas
 from annotator.formula.model import Formula
@@ -136,10 +138,8 @@ def evaluate(table: Any, formulas: Formulas | None = None, *, options: EvaluateO
         "missing_input": flag == Flag.MISSING.value,
         "outside_range": np.isnan(found.scored["estimate"]),
     }
-    kept, left_out = np.ones(len(flag), bool), {}
-    for reason, applies in reasons.items():
-        left_out[reason] = int(np.count_nonzero(kept & applies))
-        kept &= ~applies
+    left_out = Counter[str]()
+    kept = remaining(reasons, left_out)
     if not kept.any():
         why = "; ".join(f"{count:,}: {REASONS[reason]}" for reason, count in left_out.items() if count)
         raise InputError(
@@ -149,7 +149,7 @@ def evaluate(table: Any, formulas: Formulas | None = None, *, options: EvaluateO
     if (weights := scored.get("weight")) is not None:
         worth = weights.sum() ** 2 / (weights**2).sum()
         notes.append(f"The scores are weighted by {options.weights}, so the rows count as {worth:,.0f}")
-    found = replace(found, left_out=left_out, scored=scored, notes=notes)
+    found = replace(found, left_out=dict(left_out), scored=scored, notes=notes)
     if options.report is not None:
         write_report(found, options.report, overwrite=options.overwrite)
     return found

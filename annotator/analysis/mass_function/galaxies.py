@@ -10,6 +10,7 @@ import numpy as np
 from annotator.analysis.mass_function.vmax import Spectra, band_wavelengths
 from annotator.arrays import Array, FloatArray
 from annotator.catalogue.reading import Reader
+from annotator.catalogue.tally import remaining
 from annotator.errors import InputError
 from annotator.formula.expression import Expr, apply
 from annotator.formula.photometry import Photometry
@@ -188,17 +189,15 @@ class Selection:
                 np.where(filled, columns["z_phot"], z),
                 np.where(filled, columns["z_phot_err"], z_error),
             )
-        kept = np.ones(len(z), bool)
-        for reason, applies in {
+        reasons = {
             "not a galaxy, or not selected": (columns["selected"] == 0) | (flag & Flag.UNSELECTED.value > 0),
             "in none of the fields": columns["field"] < 0,
             "with no selection magnitude": np.isnan(magnitude),
             "outside the magnitude limits": (magnitude > survey.faint_limit)
             | (magnitude < (survey.bright_limit or -99)),
             NO_REDSHIFT: ~is_redshift(z),
-        }.items():
-            left_out[reason] += int(np.count_nonzero(kept & applies))
-            kept &= ~applies
+        }
+        kept = remaining(reasons, left_out)
         columns = {name: values[kept] for name, values in columns.items()}
         z, flag = z[kept], flag[kept]
         log_mass = log_solar_masses(columns["mass"], survey.unit, h0, survey.mass)

@@ -15,6 +15,7 @@ from annotator.analysis.nz.stack import Stack
 from annotator.arrays import Array, FloatArray
 from annotator.catalogue.annotation import Annotation
 from annotator.catalogue.job import Job, JobOptions
+from annotator.catalogue.tally import remaining
 from annotator.errors import InputError
 from annotator.formula.file import Formulas
 from annotator.formula.model import Formula
@@ -130,17 +131,16 @@ def _blocks(
 def _in_bins(block: Mapping[str, Array], edges: FloatArray, left_out: Counter[str]) -> dict[str, Array]:
     """The rows that count, with their `bin` and `weight`. The others are counted in `left_out`."""
     flag, place = block["flag"], np.searchsorted(edges, block["value"], side="right") - 1
-    rows, kept = {"weight": np.ones(len(flag)), **block, "bin": place}, np.ones(len(flag), bool)
-    for reason, applies in {
+    rows = {"weight": np.ones(len(flag)), **block, "bin": place}
+    reasons = {
         **{
             f"{FLAG_MEANINGS[bit]} (flag {bit:d})": flag & bit.value > 0
             for bit in (Flag.UNSELECTED, Flag.MISSING, Flag.OUTSIDE)
         },
         "the weight is not a positive number": ~is_weight(rows["weight"]),
         "z_phot is outside the bins": (place < 0) | (place >= len(edges) - 1),
-    }.items():
-        left_out[reason] += int(np.count_nonzero(kept & applies))
-        kept &= ~applies
+    }
+    kept = remaining(reasons, left_out)
     return {name: values[kept] for name, values in rows.items()}
 
 

@@ -12,7 +12,7 @@ from annotator.export.latex.matrices import Outline
 from annotator.formula.expression import Expr, apply, substitute, walk
 from annotator.formula.model import Formula, MassScale
 from annotator.formula.photometry import Photometry
-from annotator.formula.steps import Step, needed
+from annotator.formula.steps import Step, needed, renamed
 from annotator.formula.symbolic import exact, inside_range
 from annotator.science.mass_scale import scale_shift
 
@@ -135,7 +135,7 @@ def _steps(formula: Formula, photometry: Photometry, scale: MassScale | None, fu
     steps = [replace(step, expr=substitute(step.expr, known)) for step in formula.steps]
     # Six decimals are all that a mass's column holds.
     if formula.mass and scale and (shift := round(scale_shift(formula.mass, scale), 6)):
-        renamed = {"value": "value as_fitted"}
-        steps = [Step(renamed.get(s.name, s.name), substitute(s.expr, renamed), s.range) for s in steps]
-        steps.append(Step("value", apply("+", renamed["value"], shift)))
+        fitted = {"value": "value as_fitted"}
+        steps = renamed(steps, fitted)
+        steps.append(Step("value", apply("+", fitted["value"], shift)))
     return steps if full else inside_range(steps, {})

@@ -7,12 +7,12 @@ products with step functions, which are exactly 0 or 1.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from annotator.export.facts import Bounds, Facts, as_bounds, conjuncts
+from annotator.export.facts import Facts, as_bounds, conjuncts
 from annotator.export.rewrite import as_selects, builder_for, rewritten
-from annotator.export.spans import span
 from annotator.export.sql.shorten import collected, factored
 from annotator.formula.expression import COMPARISONS, Expr, Op, apply, names, total, walk
 from annotator.formula.printer import literal
+from annotator.formula.spans import Bounds, span
 from annotator.formula.steps import Builder, fill
 from annotator.link.program import Program
 

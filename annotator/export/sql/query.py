@@ -6,13 +6,12 @@ from dataclasses import replace
 
 from annotator.errors import InputError
 from annotator.export import reserved
-from annotator.export.facts import Bounds, Facts, conjuncts
+from annotator.export.facts import Facts, conjuncts
 from annotator.export.header import comment, describe
 from annotator.export.layers import nesting
 from annotator.export.layout import fill_template
 from annotator.export.rewrite import as_selects, rewritten
 from annotator.export.selection import split_where
-from annotator.export.spans import span
 from annotator.export.sql.branchless import NEGLIGIBLE, without_branches
 from annotator.export.sql.dialects import DIALECTS, FLAT, Dialect
 from annotator.export.sql.expressions import Printer, TooLargeError, check_limit
@@ -20,6 +19,7 @@ from annotator.export.sql.names import Names
 from annotator.export.sql.selects import EVERY, flat, stacked
 from annotator.export.sql.shorten import shortened
 from annotator.formula.expression import Expr, Op, apply
+from annotator.formula.spans import Bounds, span
 from annotator.formula.steps import Builder, fill
 from annotator.link.program import Program
 

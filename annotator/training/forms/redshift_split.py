@@ -1,7 +1,7 @@
 """One fit below a redshift and another above it (Kumar et al. 2025, section 3.3)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from annotator.arrays import FloatArray
 from annotator.errors import InputError
 from annotator.formula.expression import Expr, apply, substitute
-from annotator.formula.steps import Step
+from annotator.formula.steps import Step, renamed
 from annotator.training.forms.selection import Candidate, Fit, Search
 from annotator.training.frame import Frame
 from annotator.training.sample import FEWEST_ROWS
@@ -40,7 +40,7 @@ class RedshiftSplit:
         for side, fit in (("low_z", self.low), ("high_z", self.high)):
             own, result = fit.steps(variables)
             names = {step.name: f"{side}_{step.name}" for step in own}
-            steps += [replace(step, name=names[step.name], expr=substitute(step.expr, names)) for step in own]
+            steps += renamed(own, names)
             steps.append(Step(side, substitute(result, names)))
         return steps, apply("select", apply(">", variables[self.column], self.edge), "high_z", "low_z")
 
