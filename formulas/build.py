@@ -10,11 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from annotator.formula.model import Formula
-from annotator.formulas import gallery, learned, paper, published, simulated
+from annotator.formulas import deep, gallery, learned, paper, published, simulated
 
 FOLDER = Path(__file__).parent
 RECIPES: dict[str, Callable[[Path], Formula]] = {
     **learned.RECIPES,
+    **deep.RECIPES,
     **paper.RECIPES,
     **published.RECIPES,
     **simulated.RECIPES,
