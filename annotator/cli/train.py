@@ -94,6 +94,11 @@ def _add_form_options(parser: ArgumentParser, forms: tuple[str, ...]) -> None:
         help="a formula for a paper, whose value has at most N coefficients (default: 30)",
     )
     add("--compact", action="store_true", help="stay short enough for SQL without sub-queries (qserv)")
+    add(
+        "--start-from",
+        metavar="FORMULA",
+        help="adapt this formula, a file or a built-in, to the table's photometry; a hundred rows will do",
+    )
     add("--weights", metavar="COL", help="each galaxy's weight in the fit")
     add("--match", metavar="TABLE", help="weight the galaxies to this table's magnitudes and colours")
     add(
@@ -125,6 +130,7 @@ def run(arguments: Namespace) -> None:
         arguments.table,
         arguments.validation,
         arguments.match,
+        arguments.start_from,
         getattr(arguments, "redshift_pairs", None),
     )
     check_writable(arguments.output, overwrite=arguments.overwrite, inputs=tables)
@@ -146,8 +152,11 @@ def report(formula: Formula) -> Iterator[str]:
     yield from ["Columns read:", *(f"  {line}" for line in training["columns"])]
     yield f"Trained on {training['rows']:,} rows; left out {sum(training['left_out'].values()):,}"
     yield from (f"  {count:,}: {reason}" for reason, count in training["left_out"].items())
-    yield f"  {'form':<12}{'coefficients':>12}  validation {training['size_score']}"
-    for row in training["sizes"]:
+    if "start" in training:
+        yield from _adaptation(formula)
+    if "sizes" in training:
+        yield f"  {'form':<12}{'coefficients':>12}  validation {training['size_score']}"
+    for row in training.get("sizes", ()):
         yield f"  {row['form']:<12}{row['coefficients']:>12}  {row['score']:.5f}{'  kept' * row['kept']}"
     yield f"With its error the formula has {formula.coefficients} coefficients."
     lines = list(equations(formula))
@@ -162,3 +171,19 @@ def report(formula: Formula) -> Iterator[str]:
             f"galaxies like them, and another {match['thin']:.1%} too few to calibrate an error."
         )
     yield f"Held-out scores{', weighted to that table' * bool(match)}: {score_line(formula.scores)}"
+
+
+def _adaptation(formula: Formula) -> Iterator[str]:
+    start, reference = formula.training["start"], formula.reference
+    yield f"Offsets that take the table's magnitudes to those of {start['formula']}, with {reference} fixed:"
+    for band, offset in start["offsets"].items():
+        term, median = start["colour_terms"][band], start["median_colours"][band]
+        colour = f"{band} - {reference} {'+' if median < 0 else '-'} {abs(median):.2f}"
+        yield f"  {band:<4}{offset:+.3f} +/- {start['offset_errors'][band]:.3f}, and {term:+.3f} ({colour})"
+    value = f"ln(1 + {formula.quantity.column})" if formula.quantity.relative else formula.quantity.column
+    yield "  and then {0} becomes {1:+.4g} + {2:.4g} {0}".format(value, *start["line"])
+    yield f"  {'method':<12}{'held-out rows':>15}{'with a value':>14}{'nmad':>10}{'bias':>11}"
+    for row in start["trials"]:
+        figures = f"{row['nmad']:>10.4g}{row['bias']:>+11.2g}" if row["given"] else ""
+        kept = "  kept" * (row["method"] == start["kept"])
+        yield f"  {row['method']:<12}{row['rows']:>15,}{row['given']:>14,}{figures}{kept}"

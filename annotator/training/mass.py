@@ -1,6 +1,7 @@
 """Training a stellar-mass formula."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from annotator.options import keywords
 from annotator.science.cosmology import check_cosmology
 from annotator.science.mass_scale import check_imf
 from annotator.science.targets import log_solar_masses
+from annotator.training.adapt import adapt, starting
 from annotator.training.noise import add_noise
 from annotator.training.options import RestFrameOptions
-from annotator.training.rest_frame import fit_at_redshift, with_redshifts
+from annotator.training.rest_frame import colour_frame, fit_at_redshift, with_redshifts
 from annotator.training.sample import Sample, read_sample
 
 
@@ -31,10 +33,14 @@ class MassOptions(RestFrameOptions):
 @keywords
 def train_mass(table: Any, *, options: MassOptions) -> Formula:
     """Learn a formula for the stellar masses in column `target`. The options are those of the command."""
-    rng = options.generator()
+    rng, options = options.generator(), starting(options)
     sample, scale = read_mass_sample(table, options, incomplete=options.tries_mixture)
     sample = sample.with_validation(lambda part: add_noise(part, options.noise, rng)).parted()
-    return options.finished(fit_at_redshift(sample, MASS, scale, rng, options), unit=options.unit)
+    fit = partial(fit_at_redshift, quantity=MASS, scale=scale, rng=rng, options=options)
+    formula = (
+        adapt(sample, colour_frame(sample, MASS, scale), options, fit) if options.start_from else fit(sample)
+    )
+    return options.finished(formula, unit=options.unit)
 
 
 def read_mass_sample(

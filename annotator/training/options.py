@@ -7,14 +7,20 @@ from typing import Any, Literal
 import numpy as np
 
 from annotator.errors import InputError
+from annotator.formula.file import FormulaSource
 from annotator.formula.model import Formula
-from annotator.options import Progress, no_progress
+from annotator.options import Progress, no_progress, option
 from annotator.training.noise import Noise, noise_record
 from annotator.training.sample import SampleOptions
 from annotator.training.short import DEFAULT_SIZE, LARGEST_SIZE, SMALLEST_SIZE
 
 #: Within fewer coefficients than this, a blend does better than a mixture.
 ROOM_FOR_MIXTURE = 500
+#: An adapted formula keeps its form, and is cross-validated on the table's own rows.
+_NOT_WITH_START = (
+    *("terms", "degree", "max_coefficients", "compact", "short", "method", "error_features"),
+    *("magnitudes", "colour", "split", "redshift_split", "validation", "match"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +32,8 @@ class TrainOptions(SampleOptions):
     compact: bool = False
     #: The most coefficients of a value that is meant for print. True is the command's default.
     short: int | None = None
+    #: A formula to adapt to the table's photometry, or its file or built-in name.
+    start_from: FormulaSource | None = None
     noise: Noise | None = None
     seed: int = 0
     name: str | None = None
@@ -42,6 +50,14 @@ class TrainOptions(SampleOptions):
             )
         if self.short and self.form == "mixture":
             raise InputError("a mixture is too long for --short: leave out one of the two.")
+        if self.start_from is not None:
+            for name in _NOT_WITH_START:
+                if not any(getattr(self, name, None) is default for default in (None, False)):
+                    raise InputError(
+                        f"--start-from does not go with {option(name)}: leave out one of the two."
+                    )
+            if self.form != "auto":
+                raise InputError("--start-from keeps the form of its formula: leave out --form.")
 
     @property
     def tries_mixture(self) -> bool:

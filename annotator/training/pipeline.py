@@ -1,8 +1,9 @@
 """From a sample, a frame and a search to a finished formula with held-out scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -122,25 +123,30 @@ def fit_formula(
         }
         for item, score in zip(candidates, measured, strict=True)
     ]
+    record = {"validation_rows": len(held_out), "size_score": loss_name(frame.quantity), "sizes": sizes}
+    return described(final, sample, frame, held_out_scores(tested, validation), **match, **record)
+
+
+def described(
+    formula: Formula, sample: Sample, frame: Frame, found: Mapping[str, float], **record: Any
+) -> Formula:
+    """The formula with its scores, what it learned from, and these entries in its summary of training."""
     return replace(
-        with_target_error(final, sample.target_error),
+        with_target_error(formula, sample.target_error),
         photometry=(sample.photometry,),
         redshift_column=sample.names.get("redshift"),
         redshift_scatter=added_redshift_scatter(sample),
         aperture=sample.photometry.aperture,
         dereddened=sample.photometry.removes_extinction or None,
-        scores=held_out_scores(tested, validation),
+        scores={name: round(score, 6) for name, score in found.items()},
         training={
             "target": sample.names["target"],
             **({"weights": sample.names["weight"]} if "weight" in sample.names else {}),
-            **match,
             "rows": len(sample) + len(sample.incomplete or ()),
             "left_out": dict(sample.left_out),
-            "validation_rows": len(held_out),
             "columns": sample.columns_read,
             "range_numbers": frame.numbers,
-            "size_score": loss_name(frame.quantity),
-            "sizes": sizes,
+            **record,
         },
     )
 

@@ -1,6 +1,7 @@
 """Training a formula for any numeric column, such as a star-formation rate or a rest-frame colour."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,19 @@ import numpy as np
 from annotator.errors import InputError
 from annotator.formula.expression import apply
 from annotator.formula.model import Formula
-from annotator.formula.quantity import REDSHIFT
+from annotator.formula.quantity import REDSHIFT, Quantity
 from annotator.formula.steps import Step, renamed
 from annotator.options import keywords
 from annotator.science.metrics import SCORES_WITH_UNIT, property_of
 from annotator.science.targets import property_values
+from annotator.training.adapt import adapt, starting
 from annotator.training.forms.searches import form_search
 from annotator.training.frame import observed_frame
 from annotator.training.missing import with_optional_bands
 from annotator.training.noise import add_noise
 from annotator.training.options import RestFrameOptions
 from annotator.training.pipeline import fit_formula
-from annotator.training.rest_frame import fit_at_redshift, with_redshifts
+from annotator.training.rest_frame import colour_frame, fit_at_redshift, with_redshifts
 from annotator.training.sample import Sample, read_sample
 
 
@@ -32,6 +34,7 @@ class PropertyOptions(RestFrameOptions):
 @keywords
 def train_property(table: Any, *, options: PropertyOptions) -> Formula:
     """Learn a formula for column `target`, with or without a `redshift`. The options are the command's."""
+    options = starting(options)
     rng, needs = options.generator(), (REDSHIFT.name,) if options.redshift else ()
     if not needs and (options.magnitudes or options.colour or options.split or options.redshift_split):
         raise InputError("--magnitudes, --colour, --split and --redshift-split need a --redshift.")
@@ -43,23 +46,38 @@ def train_property(table: Any, *, options: PropertyOptions) -> Formula:
         return add_noise(part, options.noise, rng)
 
     sample = read_sample(table, options, options.redshift, incomplete=options.tries_mixture)
-    sample = sample.with_validation(usable)
+    sample = sample.with_validation(usable).parted()
     quantity = property_of(options.name, sample["target"], needs)
     if not quantity.outlier:
         raise InputError(f"column {options.target} has one value throughout: there is nothing to learn.")
+    fit = partial(_fit, quantity=quantity, rng=rng, options=options)
+    if not options.start_from:
+        return options.finished(fit(sample))
+    frame = colour_frame(sample, quantity, None) if needs else observed_frame(sample, quantity)
+    return options.finished(adapt(sample, frame, options, fit))
+
+
+def _fit(sample: Sample, quantity: Quantity, rng: np.random.Generator, options: PropertyOptions) -> Formula:
     # The fitters' tolerances suit numbers like magnitudes, so any other target gets a new unit.
     unit = 1.0 if 0.01 <= quantity.outlier <= 3 else float(f"1e{round(np.log10(quantity.outlier / 0.3))}")
-    sample = sample.with_validation(lambda part: part.changed(target=part["target"] / unit)).parted()
-    sample = replace(sample, target_error=sample.target_error / unit)
+
+    def scaled(part: Sample) -> Sample:
+        return part.changed(target=part["target"] / unit)
+
+    sample = replace(
+        sample.with_validation(scaled),
+        incomplete=sample.incomplete and scaled(sample.incomplete),
+        target_error=sample.target_error / unit,
+    )
     fitted = replace(quantity, outlier=quantity.outlier / unit)
-    if needs:
+    if quantity.needs:
         formula = fit_at_redshift(sample, fitted, None, rng, options)
     else:
         frame = observed_frame(sample, fitted).limited(options)
         if options.tries_mixture:
             frame = with_optional_bands(frame, sample)
         formula = fit_formula(sample, frame, form_search(options, frame, rng), rng)
-    return options.finished(replace(_multiplied(formula, unit), quantity=quantity))
+    return replace(_multiplied(formula, unit), quantity=quantity)
 
 
 def _multiplied(formula: Formula, factor: float) -> Formula:

@@ -1,6 +1,7 @@
 """Training a redshift formula."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from annotator.formula.quantity import REDSHIFT
 from annotator.formula.steps import Range
 from annotator.options import keywords
 from annotator.science.targets import HIGHEST_REDSHIFT, is_redshift
+from annotator.training.adapt import adapt, starting
 from annotator.training.forms.gaz import fit_gaz
 from annotator.training.forms.searches import form_search
 from annotator.training.frame import Frame, observed_frame
@@ -37,7 +39,7 @@ class RedshiftOptions(TrainOptions):
 @keywords
 def train_redshift(table: Any, *, options: RedshiftOptions) -> Formula:
     """Learn a formula for the redshifts in column `target`. The options are those of the command."""
-    rng = options.generator()
+    rng, options = options.generator(), starting(options)
     if options.evolution and not options.method:
         raise InputError('evolution goes with method="gaz".')
     if options.method and (options.weights or options.match is not None):
@@ -52,7 +54,10 @@ def train_redshift(table: Any, *, options: RedshiftOptions) -> Formula:
     if options.method:
         evolution = options.evolution or Evolution()
         return options.finished(fit_gaz(sample, frame, rng, redshift_limits(sample), options, evolution))
-    return options.finished(fit_redshift(sample, frame, options, rng))
+    fit = partial(fit_redshift, frame=frame, options=options, rng=rng)
+    if options.start_from:
+        return options.finished(adapt(sample, frame, options, fit, redshift_limits(sample)))
+    return options.finished(fit(sample))
 
 
 def fit_redshift(sample: Sample, frame: Frame, options: TrainOptions, rng: np.random.Generator) -> Formula:

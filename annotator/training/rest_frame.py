@@ -51,7 +51,7 @@ def fit_at_redshift(
         frame, baseline = linear_frame(sample, quantity, scale, options), 0.0
         search = _linear_search(frame, options.split)
     else:
-        frame = _colour_frame(sample, quantity, scale).limited(options)
+        frame = colour_frame(sample, quantity, scale).limited(options)
         if options.tries_mixture:
             frame = with_optional_bands(frame, sample)
         search = form_search(options, frame, rng, parts=1 if options.redshift_split is None else 2)
@@ -75,7 +75,7 @@ def with_distance(frame: Frame, sample: Sample) -> Frame:
     return frame.with_steps(*steps)
 
 
-def _colour_frame(sample: Sample, quantity: Quantity, scale: MassScale | None) -> Frame:
+def colour_frame(sample: Sample, quantity: Quantity, scale: MassScale | None) -> Frame:
     frame, band = with_distance(start_frame(sample, quantity, scale), sample), sample.reference
     # Where the dependence on luminosity has to be learned, it is known only inside the training range.
     scales = bool(quantity.per_magnitude)

@@ -7,6 +7,7 @@ from annotator.errors import InputError
 
 #: More rows than this share a true value because it is rounded, and not because they are one galaxy.
 MOST_COPIES = 20
+_COPIES = "too many rows are copies of one galaxy to hold any out: remove the copies."
 
 
 def split_rows(
@@ -18,8 +19,16 @@ def split_rows(
     order = rank.argsort(kind="stable")
     count = np.searchsorted(rank[order], rank[order[round(share * len(order))]])
     if count < share * len(order) / 2:
-        raise InputError("too many rows are copies of one galaxy to hold any out: remove the copies.")
+        raise InputError(_COPIES)
     return order[count:], order[:count]
+
+
+def fold_numbers(photometry: FloatArray, target: FloatArray, folds: int, rng: np.random.Generator) -> Array:
+    """For each row, the fold of a cross-validation that holds it out."""
+    galaxy = np.unique(_galaxies(photometry, target), return_inverse=True)[1]
+    if galaxy.max() < 4 * folds:
+        raise InputError(_COPIES)
+    return np.asarray(rng.permutation(galaxy.max() + 1)[galaxy] % folds)
 
 
 def _galaxies(photometry: FloatArray, target: FloatArray) -> Array:

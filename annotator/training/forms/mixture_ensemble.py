@@ -81,7 +81,7 @@ class Distillation:
             schedule = _schedule(TAUGHT_EFFORT, galaxies, 0.025)
         fitted = descend(self.mixture, scaling, rows, schedule, self.rng, self.progress)
         trial = np.flatnonzero(is_complete(rows[0], self.indicators))[:TRIAL_ROWS]
-        self.mixture = _with_best_kernel(fitted, rows[0][trial], rows[1][trial].T)
+        self.mixture = with_best_kernel(fitted, rows[0][trial], rows[1][trial].T)
         return self.mixture.rounded(x[some], 0.01 * scatter(self.mixture))
 
     def _taught(self, rows: Rows, scaling: Scaling, galaxies: int, risk: float) -> Rows:
@@ -122,7 +122,7 @@ def _schedule(effort: float, galaxies: int, rate: float) -> Schedule:
     return Schedule(steps, int(np.clip(galaxies // 12, 64, 512)), rate)
 
 
-def _with_best_kernel(mixture: Mixture, x: FloatArray, targets: FloatArray) -> Mixture:
+def with_best_kernel(mixture: Mixture, x: FloatArray, targets: FloatArray) -> Mixture:
     """A value near the mode has the least scatter, and one near the mean the least rms. This weighs them."""
     distribution = mixture.distribution(x)
     variance = (1.4826 * np.median(np.abs(peak(*distribution, None) - targets)) + 1e-5) ** 2
