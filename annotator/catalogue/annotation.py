@@ -102,7 +102,7 @@ class Annotation:
     def count(self, tally: _Counted) -> None:
         self.tally.add(tally.tally)
         if tally.sample is not None:
-            self._samples.append(tally.sample[:, :: self._thinning])
+            self._samples.append(tally.sample[:, :: self._thinning].copy())  # a view would keep all rows
             self._sampled += self._samples[-1].shape[1]
             if self._sampled > 4 * _SAMPLE_ROWS:
                 self._samples, self._thinning = [np.hstack(self._samples)[:, ::2]], 2 * self._thinning
@@ -134,7 +134,7 @@ class Annotation:
         )
         if not self._sampled:
             return summary
-        sample, offset = np.hstack(self._samples), None
+        sample, offset, checked = np.hstack(self._samples), None, set[str]()
         for formula, photometry, probes in zip(
             program.formulas, program.photometry, program.probes, strict=True
         ):
@@ -151,7 +151,9 @@ class Annotation:
             )
             if diagnose and share < 1 and (reason := main_reason(program, probes, sample)):
                 summary.reasons[flag.name] = reason
-            if diagnose and not offset and not photometry.whole:
+            if diagnose and not offset and not photometry.whole and not checked >= {*formula.band_names}:
                 offset = colour_warning(program, formula, probes, sample)
+            # Once a survey's bands suit one formula, what another finds odd is the population.
+            checked.update(formula.band_names if photometry.survey and formula.axes else ())
         summary.warnings.extend(filter(None, [offset]))
         return summary
