@@ -9,6 +9,7 @@ built-in, so its formula is made here by the same recipe, which needs the `simul
 
 import argparse
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -27,16 +28,12 @@ COSMOS = Recipe(
     depths=(25.8, 26.0, 25.7, 25.4),
     limit=24.0,
 )
+VRIZ = Photometry(bands="V,r,i,z", mag="mag_{band}", mag_err="magerr_{band}")
 GRZ = replace(BGS, bands=("g", "r", "z"))
 #: The file, the formula, the photometry, the redshift and the mass.
 SETS = {
-    "COSMOS Vriz": (
-        "cosmos",
-        COSMOS,
-        Photometry(bands="V,r,i,z", mag="mag_{band}", mag_err="magerr_{band}"),
-        "redshift",
-        "logmass",
-    ),
+    "COSMOS Vriz": ("cosmos", COSMOS, VRIZ, "redshift", "logmass"),
+    "COSMOS Vriz z > 1.2": ("cosmos", COSMOS, VRIZ, "redshift", "logmass"),
     "DES hosts griz": ("des_hosts", "des-mass", Photometry(bands="g,r,i,z", whole=True), "z_spec", "logmass"),
     "SDSS ugriz": ("sdss", "sdss-mass", SDSS_MAIN, "Z", "LOGMASS"),
     "BGS grz W1 W2": ("bgs", "legacy-mass", BGS, "Z", "PROVABGS_LOGMSTAR_BF"),
@@ -51,15 +48,20 @@ SETS = {
 }
 
 
+@cache
+def cosmos_formula(data):
+    return simulated_mass(COSMOS, data)
+
+
 def measure(data, name, develop):
     stem, formula, photometry, redshift, target = SETS[name]
     if stem == "bgs":
         table = Table.read(data / "mass/bgs.fits")[0 if develop else 1 :: 2]
     else:
         table = Table.read(data / f"mass/{stem}_{'train' if develop else 'test'}.fits")
-    table = table[table[target] > 0]
-    if isinstance(formula, Recipe):
-        formula = simulated_mass(formula, data)
+    table = table[(table[target] > 0) & (table[redshift] > float(name.partition("z > ")[2] or 0))]
+    if formula is COSMOS:
+        formula = cosmos_formula(data)
     found = annotator.evaluate(table, [formula], target=target, photometry=photometry, redshift=redshift)
     offset = np.median(found.scored["estimate"] - found.scored["truth"])
     return found["n"] / len(table), offset, found["nmad"], found["coverage_68"]

@@ -18,10 +18,12 @@ from annotator.link.surveys import survey
 from annotator.training.mass import train_mass
 
 #: In dex. With it, errors cover about 68% of the differences from four real catalogues' masses.
-MODEL_ERROR = 0.13
+MODEL_ERROR = 0.125
+#: In dex. Given exact masses, a formula spends itself on sharp ridges in the models that real galaxies lack.
+MASS_BLUR = 0.15
 COEFFICIENTS = 400
 #: Mocks to several limits, from the survey's own, so that bright and nearby galaxies are well sampled too.
-ROWS_BY_LIMIT = {0.5: 24_000, -1.5: 14_000, -4.0: 12_000}
+ROWS_BY_LIMIT = {0.5: 36_000, -1.5: 20_000, -4.0: 14_000}
 #: Each galaxy's depths lie between these of the survey's, and each band's varies by so much besides.
 SHALLOWEST, DEEPEST, BAND_DEPTH_SCATTER = -0.5, 2.0, 0.3
 ZEROPOINT = 22.5
@@ -69,8 +71,12 @@ def _flux(magnitude: FloatArray) -> FloatArray:
 
 def simulated_mass(recipe: Recipe, data: Path) -> Formula:
     table, bands, reference = training_table(recipe, data)
+    held_out = np.arange(len(table["z_true"])) % 6 == 0
+    fitted, validation = ({name: v[rows] for name, v in table.items()} for rows in (~held_out, held_out))
+    fitted["log_mstar_true"] = np.random.default_rng(1).normal(fitted["log_mstar_true"], MASS_BLUR)
     formula = train_mass(
-        table,
+        fitted,
+        validation=validation,
         target="log_mstar_true",
         redshift="z_true",
         photometry=Photometry(
@@ -143,6 +149,11 @@ SURVEYS = {
         "KiDS and VIKING", ["kids"], filters=_each("filters/KiDSVIKING_aibn139_{}.res", "u g r i Z Y J H Ks")
     ),
     "panstarrs-mass": Recipe("Pan-STARRS1", ["panstarrs"]),
-    "rubin-mass": Recipe("Rubin's LSST", ["rubin", "dc2"]),
+    "rubin-mass": Recipe(
+        "Rubin's LSST",
+        ["rubin", "dc2"],
+        tested="The model has been compared with real masses only in other filters, and to i = 24. It "
+        "scatters by 0.44 dex about the masses of the SCOTCH simulation, whose galaxies are mostly at z > 1.",
+    ),
 }
 RECIPES = {name: partial(simulated_mass, recipe) for name, recipe in SURVEYS.items()}

@@ -16,7 +16,7 @@ REDSHIFTS = (0.002, 3.0)
 #: A double Schechter function: log10 M*, and each part's slope and phi* in Mpc⁻³ at z = 0.
 KNEE, PARTS = 10.8, ((-0.6, 2.9e-3), (-1.45, 0.6e-3))
 #: Numbers fall by so many dex for each unit of redshift.
-THINNING = 0.35
+THINNING = 0.4
 #: The times before observation at which a history is given, in Gyr.
 LOOKBACK = np.geomspace(0.001, 13.5, 240)
 #: The rate wanders about its smooth course, by one factor in each of these last spans, in Gyr.
@@ -41,23 +41,23 @@ class Relation:
 
 RELATIONS = {
     # The logit of the share of the universe's age for which the galaxy has formed stars.
-    "age": Relation(3.42, 0.11, -0.98, 0.6),
+    "age": Relation(3.78, 0.11, -0.98, 0.6),
     # log10 of tau over that age, in a rate of t exp(-t / tau).
-    "tau": Relation(-0.84, -0.19, 0.19, 0.1),
+    "tau": Relation(-0.84, -0.14, 0.33, 0.1),
     # Where this is positive the galaxy has been quenched, and the larger the longer ago.
-    "quenching": Relation(-0.13, 0.66, -0.69, 1.14),
+    "quenching": Relation(-0.31, 0.76, -0.67, 1.32),
     # log10 of the share of the rate that outlasts quenching.
-    "residue": Relation(-2.8, 0.0, 0.0, 0.6),
+    "residue": Relation(-2.64, 0.0, 0.0, 0.6),
     # log10 of the factors on the rate.
-    "recent": Relation(0.28, 0.11, 0.29, 0.23),
-    "earlier": Relation(0.47, -0.16, 0.52, 0.43),
+    "recent": Relation(0.23, 0.08, 0.24, 0.18),
+    "earlier": Relation(0.51, -0.18, 0.25, 0.45),
     # log10 Z / Zsun.
-    "metals": Relation(-0.58, 0.43, -0.3, 0.17),
+    "metals": Relation(-0.65, 0.46, -0.28, 0.21),
     # log10 A_V while stars form, and of the share of that which is left long after quenching.
-    "dust": Relation(-0.27, 0.21, 0.13, 0.14),
-    "dust_left": Relation(-0.78, 0.0, 0.0, 0.2),
+    "dust": Relation(-0.17, 0.22, 0.13, 0.22),
+    "dust_left": Relation(-0.3, 0.0, -0.2, 0.2),
     # The attenuation goes as wavelength to minus this power.
-    "dust_slope": Relation(0.9, -0.06, -0.05, 0.1),
+    "dust_slope": Relation(0.82, -0.03, -0.09, 0.1),
     # log10 of the percentage of dust in polycyclic aromatic hydrocarbons, which shine at 3.3 µm.
     "pah": Relation(-0.3, 0.2, 0.0, 0.2),
 }

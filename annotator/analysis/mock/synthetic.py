@@ -21,7 +21,7 @@ GALAXIES_PER_MODEL, MOST_MODELS, FEWEST_IN_CELL = 8, 20_000, 2
 #: The absolute magnitude of a typical solar mass of stars, its spread, and the brightest.
 TYPICAL, SPREAD, BRIGHTEST = 4.8, 0.7, 1.5
 #: In magnitudes, what the models lack in each band. Beyond this wavelength in Å, that includes hot dust.
-SCATTER, INFRARED_SCATTER, INFRARED = 0.035, 0.15, 25_000
+SCATTER, INFRARED_SCATTER, INFRARED = 0.04, 0.15, 25_000
 
 _LOG_Z = np.linspace(np.log1p(population.REDSHIFTS[0]), np.log1p(population.REDSHIFTS[1]), SHELLS * STEPS + 1)
 _Z, _MASS = np.expm1(_LOG_Z), np.linspace(*population.MASSES, MASS_BINS * STEPS + 1)
