@@ -1,6 +1,6 @@
 """The built-in redshifts with no options on each survey's test file, and `train --start-from`.
 
-    python benchmarks/built_ins.py DATA [--only DES,HSC,adapt] [--no-training]
+    python benchmarks/built_ins.py DATA [--only DES,HSC,BGS,others,adapt] [--no-training]
 
 Each test file is given its preset's column names, zero extinction and a passing cut. Its galaxies within the
 formula's limit are scored, beside a formula trained on the whole of that file's own _train. `adapt` adapts
@@ -26,6 +26,15 @@ SETS = {
     "DES": ("redshift/des", "des", "grizy", "i", 23.5),
     "HSC": ("redshift/hsc", "hsc", "grizy", "i", 24),
     "CFHTLS": ("redshift/cfhtls", "cfhtls-z", "ugriz", "i", 24),
+}
+#: The built-ins for narrower populations, each with its test file and that file's true values.
+OTHERS = {
+    "sdss-main-z": ("mass/sdss", "Z"),
+    "sdss-boss-z": ("redshift/boss", "Z"),
+    "gaz-2slaq": ("redshift/2slaq", "z_spec"),
+    "lsst-dc2-z": ("redshift/dc2", "redshift"),
+    "lsst-dc2-z-short": ("redshift/dc2", "redshift"),
+    "sdss-main-mass": ("mass/sdss", "LOGMASS"),
 }
 CUTS = {"sdss-db": {"type": 3}, "des": {"EXTENDED_CLASS_COADD": 3}, "hsc": {"i_extendedness_value": 1}}
 
@@ -155,7 +164,7 @@ def adaptation(data):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--only", default=",".join([*SETS, "BGS", "adapt"]))
+    parser.add_argument("--only", default=",".join([*SETS, "BGS", "others", "adapt"]))
     parser.add_argument("--no-training", action="store_true", help="leave out each file's own formula")
     options = parser.parse_args()
     data, names = options.data, options.only.split(",")
@@ -171,6 +180,11 @@ def main():
         sweep = legacy_bgs(data)
         print_row("BGS, which trained legacy-bgs-z", scored(sweep, None, sweep["z_spec"], sweep["r"]))
         print_row("BGS, legacy-z alone", scored(sweep, ["legacy-z"], sweep["z_spec"], sweep["r"]))
+    if "others" in names:
+        print("\n| Formula | σ_NMAD | Covered, % |\n|---|---|---|")
+        for name, (stem, target) in OTHERS.items():
+            found = annotator.evaluate(data / f"{stem}_test.fits", [name], target=target)
+            print(f"| {name} | {found['nmad']:.4f} | {100 * found['coverage_68']:.1f} |")
     if "adapt" in names:
         adaptation(data)
 

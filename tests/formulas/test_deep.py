@@ -12,6 +12,7 @@ from benchmarks.built_ins import as_released, built_in, legacy_bgs, scored
 @pytest.mark.parametrize(
     ("name", "source", "nmad", "bias"),
     [
+        ("SDSS", None, 0.024, 0.006),
         ("SDSS main", None, 0.0135, 0.003),
         ("2SLAQ", None, 0.024, 0.003),
         ("DES", "DEEP", 0.047, 0.006),
@@ -24,7 +25,7 @@ def test_a_surveys_galaxies_get_redshifts_and_masses(data, name, source, nmad, b
     assert found["redshifts"] >= 97 and found["masses"] >= 95
     assert found["nmad"] <= nmad and abs(found["bias"]) < bias
     assert found["thirds"] == pytest.approx([68] * 3, abs=6)
-    assert not found["colour warning"] or name == "2SLAQ"
+    assert not found["colour warning"]
 
 
 def test_sdss_z_serves_faint_galaxies_of_every_colour(data):
