@@ -141,7 +141,8 @@ def adaptation(data):
         value, error, _ = annotator.load(formula).predict(test, photometry=photometry).values()
         return (value - z) / (1 + z), np.abs(value - z) <= error
 
-    stood = misses("des-z")[0]
+    with warnings.catch_warnings(action="ignore"):  # it says, rightly, that the colours are offset
+        stood = misses("des-z")[0]
     print("\n| Rows | Draw | Kept | As it stood | Scratch | Adapted | All: scratch | Adapted | Covered |")
     print("|---" * 9 + "|")
     for rows in (100, 300, 2000):

@@ -110,7 +110,7 @@ def adapt(
 
     def refit(layout: Layout, effort: float, fold: int | None) -> Formula:
         mixture = transplanted(start, layout, correction(fold), rng)
-        mixture = continued(mixture, start.frame, training(fold), effort, rng)
+        mixture = continued(mixture, start.frame, training(fold), effort, rng, distilled=fold is None)
         return mixture_formula(mixture, start.frame, training(fold), limits)
 
     def better(earlier: Trial, later: Trial) -> Trial:

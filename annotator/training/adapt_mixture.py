@@ -15,7 +15,8 @@ from annotator.training.distribution import distribution_coefficients, distribut
 from annotator.training.forms.complete import is_complete
 from annotator.training.forms.mixture import Layout, Mixture
 from annotator.training.forms.mixture_descent import Scaling, Schedule, descend, random_mixture
-from annotator.training.forms.mixture_ensemble import drawn_targets, with_best_kernel
+from annotator.training.forms.mixture_ensemble import MEMBERS, drawn_targets, jittered, with_best_kernel
+from annotator.training.forms.optimiser import draw
 from annotator.training.frame import Frame
 from annotator.training.missing import with_gaps
 from annotator.training.sample import Sample
@@ -23,6 +24,10 @@ from annotator.training.sample import Sample
 #: The descent for a hundred galaxies. With more it is longer, faster and less blurred, up to limits.
 STEPS, RATE, BLUR = 350, 0.006, 0.2
 MOST_GALAXIES, FASTEST = 60_000, 0.016
+#: An ensemble cancels its members' accidents, so they may go on for longer, with more blur.
+LONGER = 1.6
+#: The ensemble draws for so many galaxies, and more with a larger sample.
+DRAWN = 20_000
 MOST_ROWS = 4_000
 #: Rounding the coefficients moves a redshift by about this much.
 TOLERANCE = 1e-4
@@ -78,20 +83,42 @@ def _coefficients(line: Expr, inputs: Sequence[str], fixed: Mapping[str, float])
 
 
 def continued(
-    mixture: Mixture, frame: Frame, sample: Sample, effort: float, rng: np.random.Generator
+    mixture: Mixture,
+    frame: Frame,
+    sample: Sample,
+    effort: float,
+    rng: np.random.Generator,
+    *,
+    distilled: bool,
 ) -> Mixture:
-    """Less effort than 1 stops the descent sooner, nearer to the starting coefficients."""
-    hundreds = min(len(sample), MOST_GALAXIES) / 100
+    """Less effort than 1 stops the descent sooner, nearer to the starting coefficients.
+
+    With `distilled` the result learns from several longer descents, which is slower and a little better.
+    """
+    hundreds, longer = min(len(sample), MOST_GALAXIES) / 100, LONGER if distilled else 1
     schedule = Schedule(
-        steps=round(effort * STEPS * hundreds**0.5),
+        steps=round(effort * longer * STEPS * hundreds**0.5),
         batch=128 if hundreds < 10 else 256,
         rate=effort * min(RATE * hundreds**0.3, FASTEST),
-        blur=BLUR / hundreds**0.7,
+        blur=min(longer * BLUR / hundreds**0.7, BLUR),
     )
     gapped = with_gaps(sample, frame, rng)
     x, target = frame.values(gapped, frame.variables), np.log1p(gapped["target"])
-    scaling = Scaling.of(x, target, len(frame.optional))
-    fitted = descend(mixture, scaling, (x, target, gapped.weights), schedule, rng, frame.progress)
+    scaling, rows = Scaling.of(x, target, len(frame.optional)), (x, target, gapped.weights)
+    fitted, *others = (
+        descend(mixture, scaling, rows, schedule, rng, frame.progress)
+        for _ in range(MEMBERS if distilled else 1)
+    )
+    if others:
+        like = jittered(
+            x[draw(gapped.weights, rng, round(DRAWN * max(hundreds / 3, 1) ** 0.5))],
+            scaling,
+            schedule.blur,
+            rng,
+        )
+        targets = np.column_stack([drawn_targets(member, like, rng) for member in (fitted, *others)])
+        taught = replace(schedule, batch=256, blur=0.0)
+        fitted = descend(fitted, scaling, (like, targets, np.ones(len(like))), taught, rng, frame.progress)
     some = x[: min(len(sample), MOST_ROWS)]
     # The galaxies' own redshifts have been learned, so they would favour the narrowest kernel.
     drawn = np.array([drawn_targets(fitted, some, rng) for _ in range(MOST_ROWS // len(some))])

@@ -92,11 +92,8 @@ class Distillation:
             decay=min(DECAY * risk**2, MOST_DECAY),
         )
         x, target, weights = rows
-        like, own = x[draw(weights, self.rng, min(DRAWN_PER_GALAXY * galaxies, MOST_DRAWN))], scaling.measured
-        # Most move a little. A few move far, and teach what lies between and around the real galaxies.
-        sizes = JITTER * schedule.blur * self.rng.exponential(size=(len(like), 1))
-        moves = sizes * self.rng.standard_normal((len(like), own.stop - 1))
-        like[:, : own.stop - 1] += moves @ np.linalg.inv(scaling.matrix[own, own]).T
+        count = min(DRAWN_PER_GALAXY * galaxies, MOST_DRAWN)
+        like = jittered(x[draw(weights, self.rng, count)], scaling, JITTER * schedule.blur, self.rng)
         larger = Layout(tuple(2 * count for count in self.layout.units), self.layout.components)
         starts = self.members or [
             replace(
@@ -115,6 +112,15 @@ class Distillation:
         stray = self.rng.random(targets.shape) < STRAY_SHARE * self.logarithmic
         targets[stray] = self.rng.choice(target, stray.sum())
         return like, targets, np.ones(len(like))
+
+
+def jittered(x: FloatArray, scaling: Scaling, size: float, rng: np.random.Generator) -> FloatArray:
+    """Most rows move a little. A few move far, and teach what lies between and around the real galaxies."""
+    own = scaling.measured
+    moves = size * rng.exponential(size=(len(x), 1)) * rng.standard_normal((len(x), own.stop - 1))
+    return np.asarray(
+        x + np.pad(moves @ np.linalg.inv(scaling.matrix[own, own]).T, ((0, 0), (0, scaling.indicators)))
+    )
 
 
 def _schedule(effort: float, galaxies: int, rate: float) -> Schedule:
