@@ -108,9 +108,9 @@ def adapt(
             options.progress(1, None)
         return Trial(name, fit, *np.hstack(found))
 
-    def refit(layout: Layout, effort: float, fold: int | None) -> Formula:
+    def refit(layout: Layout, effort: float, fold: int | None, *, distilled: bool = False) -> Formula:
         mixture = transplanted(start, layout, correction(fold), rng)
-        mixture = continued(mixture, start.frame, training(fold), effort, rng, distilled=fold is None)
+        mixture = continued(mixture, start.frame, training(fold), effort, rng, distilled=distilled)
         return mixture_formula(mixture, start.frame, training(fold), limits)
 
     def better(earlier: Trial, later: Trial) -> Trial:
@@ -133,6 +133,10 @@ def adapt(
     trials.append(trial)
     # Rows without a value are the user's own galaxies, and scratch would give them one.
     kept = better(kept, trial) if np.isfinite(kept.values).mean() >= LEAST_GIVEN else trial
+    if layout and kept.name in EFFORTS:
+        # The slower and better fit has widths of its own, so it is cross-validated afresh.
+        kept = tried(kept.name, partial(refit, layout, EFFORTS[kept.name], distilled=True))
+        trials = [kept if trial.name == kept.name else trial for trial in trials]
     record = _record(start, correction(None), trials, kept, held_out)
     if kept.name == SCRATCH:
         formula = kept.fit(None)
