@@ -166,12 +166,12 @@ def gradients(layers: list[Array], inputs: Array, targets: Array, gated: bool) -
             np.subtract(halves, 0.5, out=units)
         slopes.append(slope)
         seen.append(after)
-    pull = _output_gradients(layers[-1] @ seen[-1], targets)
-    found = [pull @ seen.pop().T]
+    gradient = _output_gradients(layers[-1] @ seen[-1], targets)
+    found = [gradient @ seen.pop().T]
     for layer, slope in zip(layers[:0:-1], slopes[::-1], strict=True):
-        pull = layer[:, 1 : 1 + len(slope)].T @ pull
-        pull *= slope
-        found.append(pull @ seen.pop().T)
+        gradient = layer[:, 1 : 1 + len(slope)].T @ gradient
+        gradient *= slope
+        found.append(gradient @ seen.pop().T)
     return found[::-1]
 
 
