@@ -34,11 +34,11 @@ class Survey:
         self.exact = annotator.annotate(dict(self.mock), mass)
         self.photometric = annotator.annotate(dict(self.mock), [z, mass])
 
-    def measure(self, table, **options):
+    def measure(self, table, redshift="z_phot", **options):
         selection = {"area": self.mock.area, "selection_band": "i", "faint_limit": self.limit}
         cosmology = {"h0": 70, "omega_m": 0.3}
         return annotator.mass_function(
-            table, photometry=self.mock.photometry, **selection, **cosmology, **options
+            table, photometry=self.mock.photometry, redshift=redshift, **selection, **cosmology, **options
         )
 
 

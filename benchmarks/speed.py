@@ -89,6 +89,7 @@ def survey_scale(data):
         "plain copy": peer("plain_copy", source, formulas),
         "annotate": ours(source, formulas),
         "annotate, numpy only": ours(source, formulas, kernel="numpy", repeat=1),
+        "annotate without `-f`, which adds a mass": ours(source, [], repeat=1),
     }
     show("`lsst-dc2-z`, 100 million rows", costs, "plain copy")
 
@@ -194,7 +195,9 @@ def small_files(data):
 
 def commands(data):
     write_fits("small.fits", records(galaxies(1000)), 1000)
-    write_fits("dc2.fits", dc2_records(data), 1000)
+    for rows in 1000, 2_000_000:
+        write_fits(f"dc2_{rows}.fits", dc2_records(data), rows)
+    Table.read(data / "redshift/dc2_train.fits")[::30].write("spectra341.fits")
     for rows in 20_000, 2_000_000:
         mock_catalogue(rows, seed=3).save(f"mock{rows}.fits")
     photometry = "--bands u,g,r,i,z --mag-err {band}_err"
@@ -203,14 +206,20 @@ def commands(data):
         "--help",
         "show",
         f"annotate small.fits {formulas} -o out.fits",
-        "annotate dc2.fits -f lsst-dc2-z -o out.fits",
+        "annotate dc2_1000.fits -o out.fits",
+        "annotate dc2_2000000.fits -o out.fits",
+        "annotate dc2_2000000.fits --quantiles 0.16,0.84 -o out.fits",
+        "nz dc2_2000000.fits -f lsst-dc2-z --bins 0,0.5,1,3 --overwrite -o out.ecsv",
         *(f"export -f lsst-dc2-z --to {target}" for target in ("sql", "python", "c", "latex")),
         f"train redshift mock20000.fits --target z_true {photometry} --terms 20 -o out.json",
         f"train redshift mock20000.fits --target z_true {photometry} -o out.json",
+        f"train redshift mock20000.fits --target z_true {photometry} --short -o out.json",
+        "train redshift spectra341.fits --target redshift --survey dc2 --start-from hsc-z -o out.json",
         f"train mass mock20000.fits --target log_mstar_true --redshift z_true {photometry} -o out.json",
         "evaluate mock2000000.fits -f z.json --target z_true",
         "evaluate mock2000000.fits -f z.json --target z_true --report out",
         "mock --rows 2000000 -o out.fits",
+        "mock --survey hsc -o out.fits",
         "demo out",
     ]
     print("\n| Command | Seconds | MB |\n|---|---|---|")
