@@ -1,4 +1,4 @@
-// Written by galaxy-annotator 0.1.0.
+// Written by galaxy-annotator 0.2.0.
 // Redshift formula gaz-2slaq (gaz, id 13435c55743c)
 //   Caution: These are the paper's 20 terms with coefficients fitted anew: its printed ones are
 //       unusable.

@@ -4,7 +4,7 @@
 As a module:  from formula import predict
 As a script:  python formula.py IN.fits OUT.fits [--overwrite] [--ignore-units]
 """
-# Written by galaxy-annotator 0.1.0.
+# Written by galaxy-annotator 0.2.0.
 # Redshift formula gaz-2slaq (gaz, id 13435c55743c)
 #   Caution: These are the paper's 20 terms with coefficients fitted anew: its printed
 #       ones are unusable.
@@ -352,7 +352,7 @@ _SIZES.update({"C": 8, "M": 16, "X": 1 / 8})
 _CODES = {"L": "c", "B": "B", "I": "h", "J": "i", "K": "q", "E": "f", "D": "d"}
 #: Each keyword's value. Long text is in pieces, one for each card.
 _PROVENANCE = {
-    "ANNOTATE": ["galaxy-annotator 0.1.0"],
+    "ANNOTATE": ["galaxy-annotator 0.2.0"],
     "ZFORMULA": ["gaz-2slaq"],
     "ZFORMID": ["13435c55743c"],
     "ANNNOTES": [

@@ -1,4 +1,4 @@
-// Written by galaxy-annotator 0.1.0.
+// Written by galaxy-annotator 0.2.0.
 // Mass formula paus-mass (linear, id 9651a3654cae)
 //   Caution: Two parts are not the paper's: the digits before the decimal point of its constants
 //       were inferred, and the line between red and blue was fitted to DESI and SCOTCH galaxies. It

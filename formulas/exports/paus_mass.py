@@ -4,7 +4,7 @@
 As a module:  from formula import predict
 As a script:  python formula.py IN.fits OUT.fits [--overwrite] [--ignore-units]
 """
-# Written by galaxy-annotator 0.1.0.
+# Written by galaxy-annotator 0.2.0.
 # Mass formula paus-mass (linear, id 9651a3654cae)
 #   Caution: Two parts are not the paper's: the digits before the decimal point of its
 #       constants were inferred, and the line between red and blue was fitted to DESI
@@ -223,7 +223,7 @@ _SIZES.update({"C": 8, "M": 16, "X": 1 / 8})
 _CODES = {"L": "c", "B": "B", "I": "h", "J": "i", "K": "q", "E": "f", "D": "d"}
 #: Each keyword's value. Long text is in pieces, one for each card.
 _PROVENANCE = {
-    "ANNOTATE": ["galaxy-annotator 0.1.0"],
+    "ANNOTATE": ["galaxy-annotator 0.2.0"],
     "MFORMULA": ["paus-mass"],
     "MFORMID": ["9651a3654cae"],
     "MSTARH0": [67.77],

@@ -1,4 +1,4 @@
-// Written by galaxy-annotator 0.1.0.
+// Written by galaxy-annotator 0.2.0.
 // Redshift formula sdss-z-paper (blend, id 50bf62f0abd9)
 //   Population: SDSS main sample, r < 17.8.
 //   Limits: It is short enough to print, and so less accurate than sdss-main-z. Fainter galaxies
