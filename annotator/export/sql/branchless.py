@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from annotator.export.facts import Facts, as_bounds, conjuncts
 from annotator.export.rewrite import as_selects, builder_for, rewritten
-from annotator.export.sql.shorten import collected, factored
+from annotator.export.sql.shorten import Terms, collected, factored
 from annotator.formula.expression import COMPARISONS, Expr, Op, apply, names, total, walk
 from annotator.formula.printer import literal
 from annotator.formula.spans import Bounds, span
@@ -62,6 +62,7 @@ class _Arithmetic:
         self.alternatives = [test for test in tests if isinstance(test, Op) and test.name == "or"]
         self.facts = Facts(test for test in tests if test not in self.alternatives)
         self.spelt: dict[tuple[str, Assumed, bool], Expr] = {}
+        self.opened: dict[str, Terms] = {}
         self.hint = "part"
         #: For each step, the conditions of the guards on which it depends.
         self.guards: dict[str, Assumed] = {}
@@ -153,7 +154,9 @@ class _Arithmetic:
         return expr
 
     def _collected(self, expr: Expr) -> Expr:
-        return collected(expr, {step.name: step.expr for step in self.builder.steps}) if self.flat else expr
+        if not self.flat:
+            return expr
+        return collected(expr, {step.name: step.expr for step in self.builder.steps}, self.opened)
 
     def _clamp(self, x: Expr, low: float, high: float, assumed: Assumed) -> Expr:
         value = self._named(self.number(x, assumed, exact=not self.flat))

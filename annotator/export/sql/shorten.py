@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import reduce
 
 from annotator.export.terms import Term, polynomial_terms
 from annotator.formula.expression import Expr, Op, apply, is_condition, walk
 from annotator.formula.printer import literal
 from annotator.formula.steps import Step
 from annotator.link.program import Program
+
+#: Each term of a sum with its coefficient. The constant's term is 1.
+Terms = dict[Expr, float]
 
 
 def shortened(program: Program) -> Program:
@@ -27,7 +29,9 @@ def shortened(program: Program) -> Program:
 
     def inner(expr: Expr) -> Expr:
         return (
-            collected(short(expr), steps) if isinstance(expr, Op) and not is_condition(expr) else short(expr)
+            collected(short(expr), steps, {})
+            if isinstance(expr, Op) and not is_condition(expr)
+            else short(expr)
         )
 
     for step in program.steps:
@@ -55,12 +59,13 @@ def factored(expr: Expr, length: Callable[[str], int]) -> Expr:
     return horner(terms) if terms and len(terms) < 200 and max(len(t.factors) for t in terms) > 1 else expr
 
 
-def collected(expr: Expr, steps: Mapping[str, Expr]) -> Expr:
-    """A sum with like terms joined, looking into the steps that it uses."""
-    # A step that is used twice is one level of a tree that doubles, so each is opened only once.
-    opened: dict[str, dict[Expr, float]] = {}
+def collected(expr: Expr, steps: Mapping[str, Expr], opened: dict[str, Terms]) -> Expr:
+    """A sum with like terms joined, looking into the steps that it uses.
 
-    def terms(part: Expr) -> dict[Expr, float]:
+    A step that is used twice is one level of a tree that doubles, so its terms are kept in `opened`.
+    """
+
+    def terms(part: Expr) -> Terms:
         match part:
             case float():
                 return {1.0: part}
@@ -70,15 +75,15 @@ def collected(expr: Expr, steps: Mapping[str, Expr]) -> Expr:
                     opened[part] = {part: 1.0} if list(found) == [steps[part]] else found
                 return opened[part]
             case Op("+" | "-" as sign, (a, b)):
-                return reduce(joined, [(terms(a), 1.0), (terms(b), 1.0 if sign == "+" else -1.0)], {})
+                return joined(terms(a), terms(b), 1.0 if sign == "+" else -1.0)
             case Op("*", (float() as factor, x)) | Op("*", (x, float() as factor)):
-                return joined({}, (terms(x), factor))
+                return joined({}, terms(x), factor)
             case Op("/", (x, float() as divisor)):
-                return joined({}, (terms(x), 1 / divisor))
+                return joined({}, terms(x), 1 / divisor)
         return {part: 1.0}
 
-    def joined(into: dict[Expr, float], scaled: tuple[dict[Expr, float], float]) -> dict[Expr, float]:
-        return into | {x: into.get(x, 0.0) + scaled[1] * c for x, c in scaled[0].items()}
+    def joined(into: Terms, other: Terms, factor: float) -> Terms:
+        return into | {x: into.get(x, 0.0) + factor * c for x, c in other.items()}
 
     result: Expr = 0.0
     for x, exact in sorted(terms(expr).items(), key=lambda term: term[0] == 1.0):
