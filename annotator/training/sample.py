@@ -15,7 +15,7 @@ from annotator.link.fitting import as_spelt
 from annotator.link.linker import Linker
 from annotator.link.magnitudes import Measurement, measure, measure_total
 from annotator.science.magnitudes import FAINTEST, UNDETECTED
-from annotator.science.targets import placeholders, property_values
+from annotator.science.targets import is_weight, placeholders, property_values
 from annotator.tables.formats import TableChoice
 from annotator.training.rounding import significant
 
@@ -250,8 +250,7 @@ def _read_rows(
     sample = sample.keeping(selected, "not a galaxy, or not selected")
     sample = _without_placeholders(sample.keeping(complete[selected], "a band is missing"))
     if "weight" in columns:
-        usable = (sample["weight"] > 0) & (sample["weight"] < LARGEST)
-        sample = sample.keeping(usable, "the weight is not a positive number")
+        sample = sample.keeping(is_weight(sample["weight"]), "the weight is not a positive number")
     brightness = np.maximum(sample[f"mag_{reference}"], sample.columns.get("total", 0.0))
     return sample.keeping(brightness < FAINTEST, f"undetected in the reference band {reference}")
 
