@@ -59,7 +59,7 @@ def annotation(data):
     Path("formula.stilts").write_text(export(BOTH, "topcat"))
     few = write_fits("few.fits", records(galaxies()), 200_000)
     stilts = ("stilts", "tpipe", f"in={few}", "cmd=@formula.stilts", "out=out.fits", "ofmt=fits-basic")
-    ours(few, repeat=1)  # so that no run below has to load the libraries from the disk
+    ours(source, repeat=1)  # so that no run below has to load the libraries, or wait for fresh memory
     costs = {
         "annotate, compiling": process(
             *(ANNOTATOR, "annotate", source, "-f", BOTH[0], "-f", BOTH[1], "-o", "out.fits"),
@@ -89,7 +89,7 @@ def survey_scale(data):
         "plain copy": peer("plain_copy", source, formulas),
         "annotate": ours(source, formulas),
         "annotate, numpy only": ours(source, formulas, kernel="numpy", repeat=1),
-        "annotate without `-f`, which adds a mass": ours(source, [], repeat=1),
+        "annotate without `-f`, which adds a mass": ours(source, [], repeat=2),
     }
     show("`lsst-dc2-z`, 100 million rows", costs, "plain copy")
 
