@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from annotator.cli import options
-from annotator.cli.reporting import progress_bar, say, warn
+from annotator.cli.reporting import columns_read, progress_bar, say, warn
 from annotator.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,10 +35,7 @@ def run(arguments: Namespace) -> None:
     say(summary.notes)
     report(summary)
     if arguments.redshift and "phot" in arguments.redshift.lower() and not arguments.redshift_err:
-        say(
-            [f"warning: the error estimates take {arguments.redshift} as exact: add --redshift-err."],
-            aside=True,
-        )
+        warn([f"the error estimates take {arguments.redshift} as exact: add --redshift-err."])
     if not many:
         say([f"Wrote {arguments.output}"])
         return
@@ -57,7 +54,7 @@ def report(summary: "Summary") -> None:
 
     tally = summary.tally
     if summary.columns_read:
-        say(["Columns read:", *(f"  {line}" for line in summary.columns_read)])
+        say(columns_read(summary.columns_read))
     for column in tally.counts:
         name, given, galaxies = (
             column.removesuffix("_flag"),
@@ -73,5 +70,5 @@ def report(summary: "Summary") -> None:
         counts = {flag: tally.flagged(column, flag) for flag in FLAG_MEANINGS}
         say(f"  flag {flag:>2d}: {n:,} ({FLAG_MEANINGS[flag]})" for flag, n in counts.items() if n)
         if not given:
-            say([f"warning: no row got a value of {name}: there is no usable galaxy."], aside=True)
+            warn([f"no row got a value of {name}: there is no usable galaxy."])
     warn(summary.warnings)

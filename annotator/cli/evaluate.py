@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from annotator.cli import options
-from annotator.cli.reporting import progress_bar, say, warn
+from annotator.cli.reporting import columns_read, progress_bar, say, warn
 from annotator.formula.model import cautions
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _what_was_scored(evaluation: "Evaluation") -> Iterator[str]:
-    yield from ["Columns read:", *(f"  {line}" for line in evaluation.program.columns_read)]
+    yield from columns_read(evaluation.program.columns_read)
     if not evaluation.formulas:
         yield f"Scored as a {evaluation.quantity.name}; --quantity changes that"
     if evaluation.unit and (scale := evaluation.program.mass):

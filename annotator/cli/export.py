@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from annotator.cli import options
-from annotator.cli.reporting import say
+from annotator.cli.reporting import columns_read, say
 from annotator.export.sql.dialects import DIALECTS
 from annotator.output import check_writable, whole_file
 
@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> None:
             temporary.write_bytes(text.encode(errors="surrogateescape"))
     lines = [] if arguments.formulas else [f"Formulas: {', '.join(f.name for f in program.formulas)}"]
     if arguments.to != "latex":
-        lines += ["Columns read:", *(f"  {line}" for line in program.columns_read)]
+        lines += columns_read(program.columns_read)
         lines += ["Units expected:", *(f"  {line}" for line in describe_units(program)), *program.notes]
     if arguments.to == "sql":
         lines.append(f"The query has {len(text):,} characters.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from annotator.cli import options
 from annotator.cli.plots import add_table_and_plot, table_and_plot
-from annotator.cli.reporting import progress_bar, say
+from annotator.cli.reporting import columns_read, progress_bar, say
 
 if TYPE_CHECKING:
     from annotator.analysis.mass_function.estimate import MassFunction
@@ -76,7 +76,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _report(result: "MassFunction") -> Iterator[str]:
-    yield from ["Columns read:", *(f"  {line}" for line in result.columns_read), *result.notes]
+    yield from [*columns_read(result.columns_read), *result.notes]
     whole = result["field"] == result["field"][0]
     yield f"Counted {result['n'][whole].sum():,} of {result.rows:,} rows"
     yield from (f"  {count:,} {reason}" for reason, count in result.left_out.items())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from annotator.cli import options
 from annotator.cli.plots import add_table_and_plot, table_and_plot
-from annotator.cli.reporting import progress_bar, say, warn
+from annotator.cli.reporting import columns_read, progress_bar, say, warn
 from annotator.formula.model import cautions
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _report(result: "RedshiftDistributions") -> Iterator[str]:
-    yield from ["Columns read:", *(f"  {line}" for line in result.columns_read)]
+    yield from columns_read(result.columns_read)
     yield f"Counted {sum(item.galaxies for item in result.bins):,} of {result.rows:,} rows"
     yield from (f"  {count:,} left out: {reason}" for reason, count in result.left_out.items())
     yield f"  {'z_phot':<15}{'galaxies':>12}{'flagged':>10}{'mean z':>9}  off the grid"

@@ -17,6 +17,10 @@ def say(lines: Iterable[str], *, aside: bool = False) -> None:
         print(one_line(line), file=sys.stderr if aside else sys.stdout)
 
 
+def columns_read(lines: Iterable[str]) -> list[str]:
+    return ["Columns read:", *(f"  {line}" for line in lines)]
+
+
 def warn(warnings: Iterable[str]) -> None:
     say((f"warning: {text}" for text in warnings), aside=True)
 

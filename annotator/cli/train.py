@@ -6,7 +6,7 @@ from pathlib import Path
 
 from annotator.cli import options
 from annotator.cli.paper_options import add_evolution_options, add_noise_options, paper_options
-from annotator.cli.reporting import progress_bar, say, score_line
+from annotator.cli.reporting import columns_read, progress_bar, say, score_line
 from annotator.cli.show import equations
 from annotator.formula.model import Formula
 from annotator.output import check_writable
@@ -149,7 +149,7 @@ def run(arguments: Namespace) -> None:
 
 def report(formula: Formula) -> Iterator[str]:
     training = formula.training
-    yield from ["Columns read:", *(f"  {line}" for line in training["columns"])]
+    yield from columns_read(training["columns"])
     yield f"Trained on {training['rows']:,} rows; left out {sum(training['left_out'].values()):,}"
     yield from (f"  {count:,}: {reason}" for reason, count in training["left_out"].items())
     if "start" in training:
